@@ -1,0 +1,99 @@
+"""`parlour pull`, `add`, `models` and `remove`."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import click
+
+from app.cli.running import (
+    ProgressLine,
+    json_flag,
+    print_json,
+    refresh_window,
+    with_services,
+    write,
+)
+from backend.engine.worker import OnEvent
+from backend.models.library import LocalModel
+from backend.models.shelf import Shelf
+from backend.profile import Profile
+from backend.units import size_text
+
+
+def as_record(model: LocalModel) -> dict[str, object]:
+    facts = model.facts
+    return {
+        "name": model.name,
+        "kind": model.kind,
+        "path": model.path,
+        "size": facts.size,
+        "quant": facts.quant,
+        "architecture": facts.architecture,
+    }
+
+
+def change_shelf(
+    profile: Profile,
+    change: Callable[[Shelf, OnEvent], Awaitable[LocalModel]],
+    as_json: bool,
+    sentence: Callable[[LocalModel], str] = lambda model: f"{model.name} is ready.",
+) -> None:
+    progress = ProgressLine()
+    try:
+        model = with_services(profile, lambda services: change(services.shelf, progress))
+    finally:
+        progress.clear()
+    refresh_window(profile)
+    if as_json:
+        print_json(as_record(model))
+    else:
+        write(sentence(model) + "\n")
+
+
+@click.command()
+@click.argument("repo", metavar="REPO[:QUANT]")
+@json_flag
+@click.pass_obj
+def pull(profile: Profile, repo: str, as_json: bool) -> None:
+    """Download a model from Hugging Face, converting it if need be."""
+    change_shelf(profile, lambda shelf, progress: shelf.pull(repo, progress), as_json)
+
+
+@click.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--name", help="What to call the model.")
+@click.option("--quant", help="The quantisation for converted safetensors.  [default: Q8_0]")
+@json_flag
+@click.pass_obj
+def add(profile: Profile, path: Path, name: str | None, quant: str | None, as_json: bool) -> None:
+    """Use a model file where it lies, or convert a folder of safetensors."""
+    change_shelf(profile, lambda shelf, progress: shelf.add(path, name, quant, progress), as_json)
+
+
+@click.command()
+@click.argument("name")
+@json_flag
+@click.pass_obj
+def remove(profile: Profile, name: str, as_json: bool) -> None:
+    """Remove a model. A file that was added in place is left where it is."""
+
+    def sentence(model: LocalModel) -> str:
+        kept = "" if model.owned else f" Its file is still at {model.path}."
+        return f"{model.name} was removed.{kept}"
+
+    change_shelf(profile, lambda shelf, _: shelf.remove(name), as_json, sentence)
+
+
+@click.command()
+@json_flag
+@click.pass_obj
+def models(profile: Profile, as_json: bool) -> None:
+    """List the models."""
+    found = with_services(profile, lambda services: services.shelf.models())
+    if as_json:
+        print_json([as_record(model) for model in found])
+        return
+    width = max((len(model.name) for model in found), default=0)
+    for model in found:
+        size = size_text(model.facts.size)
+        write(f"{model.name:{width}}  {model.kind:9}  {model.facts.quant:7} {size:>8}\n")

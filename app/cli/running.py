@@ -1,0 +1,94 @@
+"""How a command reaches the backend, and how it prints."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TypeVar, cast
+
+import click
+import msgspec
+
+from app.commands import Refresh, perform
+from app.instance import Instance, relay
+from backend.engine.contract import Event, Progress, R, Request
+from backend.engine.worker import OnEvent, ignore
+from backend.profile import Profile
+from backend.services import Services
+from backend.units import size_text
+
+T = TypeVar("T")
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+def with_services(profile: Profile, work: Callable[[Services], Awaitable[T]]) -> T:
+    async def session() -> T:
+        services = Services(profile)
+        services.tasks.failed.connect(tell)
+        if services.settings.problem:
+            tell(services.settings.problem)
+        try:
+            return await work(services)
+        finally:
+            await services.close()
+
+    return asyncio.run(session())
+
+
+def through_owner(profile: Profile, command: Request[R], on_event: OnEvent) -> R:
+    """Uses the open window's workers if there is one, so that no model is loaded twice."""
+    if connection := Instance(profile).connect():
+        return relay(connection, command, on_event)
+    return cast(R, with_services(profile, lambda services: perform(services, command, on_event)))
+
+
+def refresh_window(profile: Profile) -> None:
+    if connection := Instance(profile).connect():
+        relay(connection, Refresh(), ignore)
+
+
+def tell(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\r\t"}
+
+
+def printable(text: str) -> str:
+    """Text from a model or a file must not drive the terminal."""
+    return text.translate(CONTROLS)
+
+
+def write(text: str) -> None:
+    sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
+    sys.stdout.flush()
+
+
+class ProgressLine:
+    """One line that is rewritten on a terminal, or a line for each tenth in a log."""
+
+    def __init__(self) -> None:
+        self._shown: object = None
+
+    def __call__(self, event: Event) -> None:
+        if not isinstance(event, Progress):
+            return
+        share = event.done / (event.total or 1)
+        text = f"{event.stage} {share:.0%}" if share else event.stage
+        if event.stage == "Downloading":
+            text += f" of {size_text(event.total)}"
+        if sys.stderr.isatty():
+            click.echo(f"\r\x1b[K{text}", nl=False, err=True)
+            self._shown = text
+        elif (step := (event.stage, int(share * 10))) != self._shown:
+            tell(text)
+            self._shown = step
+
+    def clear(self) -> None:
+        if self._shown and sys.stderr.isatty():
+            click.echo("\r\x1b[K", nl=False, err=True)
+        self._shown = None

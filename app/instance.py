@@ -1,0 +1,127 @@
+"""One window for each profile, and the local socket through which commands reach it."""
+
+import asyncio
+import secrets
+import threading
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Connection, Listener
+from typing import Any, cast
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from app.commands import Command, Outcome
+from backend.engine.contract import Event, R, Request
+from backend.engine.wire import Failure
+from backend.engine.worker import OnEvent
+from backend.errors import ParlourError
+from backend.profile import Profile, replacing
+from backend.tasks import Tasks, log_bug
+
+Handler = Callable[[Command, OnEvent], Awaitable[Outcome]]
+GONE = (EOFError, OSError, AuthenticationError)
+POLL_SECONDS = 0.1
+
+
+class Address(msgspec.Struct):
+    path: str
+    key: bytes
+
+
+class Instance:
+    def __init__(self, profile: Profile) -> None:
+        self._lock = FileLock(profile.root / "window.lock")
+        self._address_file = profile.root / "window.json"
+        self._listener: Listener | None = None
+
+    def claim(self) -> bool:
+        """The system releases the lock when its holder dies, so it never goes stale."""
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        return True
+
+    def serve(self, handle: Handler, tasks: Tasks) -> None:
+        loop = asyncio.get_event_loop()
+        key = secrets.token_bytes(32)
+        # A socket in a private folder, or a named pipe on Windows.
+        listener = self._listener = Listener(authkey=key)
+        with replacing(self._address_file, durable=False) as file:
+            file.write(msgspec.json.encode(Address(str(listener.address), key)))
+
+        def accept() -> None:
+            while self._listener:
+                with suppress(*GONE):
+                    connection = listener.accept()
+                    loop.call_soon_threadsafe(lambda c=connection: tasks.start(answer(c, handle)))  # type: ignore[misc]
+
+        threading.Thread(target=accept, daemon=True).start()
+
+    def release(self) -> None:
+        if listener := self._listener:
+            self._listener = None
+            if connection := self.connect():  # wakes the thread that waits in accept
+                connection.close()
+            listener.close()
+            self._address_file.unlink(missing_ok=True)
+        self._lock.release()
+
+    def connect(self) -> "Connection[Any, Any] | None":
+        with suppress(*GONE, msgspec.DecodeError):
+            address = msgspec.json.decode(self._address_file.read_bytes(), type=Address)
+            return Client(address.path, authkey=address.key)
+        return None
+
+
+async def receive(connection: "Connection[Any, Any]") -> bytes:
+    """Polls, so that a cancelled wait leaves no thread behind."""
+    while not await asyncio.to_thread(connection.poll, POLL_SECONDS):
+        pass
+    return await asyncio.to_thread(connection.recv_bytes)
+
+
+async def answer(connection: "Connection[Any, Any]", handle: Handler) -> None:
+    outbox: asyncio.Queue[Event | Outcome | Failure] = asyncio.Queue()
+
+    async def work(command: Command) -> None:
+        try:
+            outbox.put_nowait(await handle(command, outbox.put_nowait))
+        except Exception as error:
+            log_bug(error)
+            outbox.put_nowait(Failure.of(error))
+
+    async def deliver() -> None:
+        while True:
+            # Whatever has piled up goes in one message: a slow reader never holds up the window.
+            batch = [await outbox.get(), *(outbox.get_nowait() for _ in range(outbox.qsize()))]
+            await asyncio.to_thread(connection.send_bytes, msgspec.msgpack.encode(batch))
+
+    with connection, suppress(*GONE, msgspec.DecodeError):
+        command = msgspec.msgpack.decode(await receive(connection), type=Command)
+        running = [asyncio.create_task(work(command)), asyncio.create_task(deliver())]
+        try:
+            await receive(connection)  # ends when the caller hangs up, finished or not
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+
+
+def relay(connection: "Connection[Any, Any]", command: Request[R], on_event: OnEvent) -> R:
+    decoder = msgspec.msgpack.Decoder(list[Event | Outcome | Failure])
+    with connection:
+        connection.send_bytes(msgspec.msgpack.encode(command))
+        while True:
+            try:
+                batch = decoder.decode(connection.recv_bytes())
+            except GONE:
+                raise ParlourError("The window closed before this was finished.") from None
+            for message in batch:
+                if isinstance(message, Failure):
+                    raise message.error()
+                if not isinstance(message, Event):
+                    return cast(R, message)
+                on_event(message)

@@ -1,0 +1,83 @@
+"""Inside a worker: the queue of requests, and what an engine sees of the one that it runs."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from backend.engine.contract import AnyRequest, Event, Prepare, Result
+from backend.engine.wire import Cancel, Close, Happened, Hold, Order, Report, Start
+from backend.errors import ParlourError
+
+
+class Cancelled(Exception):
+    pass
+
+
+class Job:
+    def __init__(self, start: Start, queue: "JobQueue") -> None:
+        self.id = start.id
+        self.request = start.request
+        self.cancelled = False
+        self._queue = queue
+
+    def emit(self, event: Event) -> None:
+        self._queue.report(Happened(self.id, event))
+
+    def should_stop(self) -> bool:
+        """Blocks for as long as the worker is on hold."""
+        if self._queue.held:
+            with self._queue.changed:
+                self._queue.changed.wait_for(lambda: self.cancelled or not self._queue.held)
+        return self.cancelled
+
+    def check(self) -> None:
+        if self.should_stop():
+            raise Cancelled
+
+    def gives_way_to(self) -> AnyRequest | None:
+        """The newest request that waits behind this one, if this one is only reading ahead."""
+        if isinstance(self.request, Prepare) and self._queue.waiting:
+            return self._queue.waiting[-1].request
+        return None
+
+
+class JobQueue:
+    """Filled by the pipe's thread, emptied by the engine's."""
+
+    def __init__(self, report: Callable[[Report], None]) -> None:
+        self.report = report
+        self.changed = threading.Condition()
+        self.waiting: deque[Job] = deque()
+        self.held = False
+        self.closing = False
+        self._running: Job | None = None
+
+    def obey(self, order: Order) -> None:
+        with self.changed:
+            match order:
+                case Start():
+                    self.waiting.append(Job(order, self))
+                case Hold():
+                    self.held = order.on
+                case Cancel() | Close():
+                    self.closing |= isinstance(order, Close)
+                    for job in (self._running, *self.waiting):
+                        if job and (isinstance(order, Close) or job.id == order.id):
+                            job.cancelled = True
+            self.changed.notify_all()
+
+    def take(self, patience: float | None) -> Job | None:
+        with self.changed:
+            self.changed.wait_for(lambda: self.waiting or self.closing, patience)
+            self._running = self.waiting.popleft() if self.waiting else None
+            return self._running
+
+
+class Engine:
+    """What a worker runs. Every method is called on the worker's main thread."""
+
+    def handle(self, job: Job) -> Result:
+        raise ParlourError(f"This kind of model cannot {type(job.request).__name__.lower()}.")
+
+    def rest(self) -> None:
+        """Called once when requests have dried up, and before the worker exits."""

@@ -1,0 +1,198 @@
+"""A supervised worker process, seen from asyncio. Threads do all the waiting on its pipes."""
+
+import asyncio
+import itertools
+import logging
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any, cast
+
+import msgspec
+
+from backend.engine.contract import AnyRequest, Event, R, Request
+from backend.engine.wire import (
+    Cancel,
+    Close,
+    Failure,
+    Happened,
+    Hold,
+    Order,
+    Report,
+    Start,
+    frame,
+    read_frames,
+)
+from backend.errors import WorkerDied
+
+log = logging.getLogger(__name__)
+
+OnEvent = Callable[[Event], None]
+PATIENCE_SECONDS = 20  # to acknowledge a cancel or a close; after that the worker counts as hung
+ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # numpy's pool would spin against ggml's
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def ignore(_: object) -> None:
+    pass
+
+
+def explain_death(status: int, last_words: str) -> str:
+    if "Timeout (" in last_words:
+        return "The model's chat template ran for over 5 seconds. Try another model."
+    if any(sign in last_words for sign in ("bad_alloc", "failed to allocate", "out of memory")):
+        return "The engine ran out of memory. Close other apps or pick a smaller model."
+    if status == -9:
+        return "The engine was shut down, perhaps for lack of memory. Try again to restart it."
+    if status == -4:
+        return "The engine was built for instructions that this processor lacks."
+    return f"The engine stopped unexpectedly (status {status}). Try again to restart it."
+
+
+class Worker:
+    def __init__(self, engine: str, on_death: Callable[[str], None] = ignore) -> None:
+        self.pid: int | None = None
+        self._loop = asyncio.get_running_loop()
+        self._on_death = on_death
+        self._ids = itertools.count()
+        self._calls: dict[int, tuple[asyncio.Future[Any], OnEvent]] = {}
+        self._unacknowledged: dict[int, asyncio.TimerHandle] = {}
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closing = False
+        self._gone: asyncio.Future[str] = self._loop.create_future()
+        threading.Thread(target=self._supervise, args=(engine,), daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return not (self._closing or self._gone.done())
+
+    async def call(self, request: Request[R], on_event: OnEvent = ignore) -> R:
+        """Cancelling the caller cancels the request, and drops its late events."""
+        if self._gone.done():
+            raise WorkerDied(self._gone.result())
+        call_id = next(self._ids)
+        self._send(Start(call_id, cast(AnyRequest, request)))
+        result: asyncio.Future[R] = self._loop.create_future()
+        self._calls[call_id] = (result, on_event)
+        try:
+            return await result
+        finally:
+            if self._calls.pop(call_id, None):
+                self._send(Cancel(call_id))
+                self._unacknowledged[call_id] = self._loop.call_later(PATIENCE_SECONDS, self.kill)
+
+    def hold(self, on: bool) -> None:
+        self._send(Hold(on))
+
+    def kill(self) -> None:
+        if self._process:
+            self._process.kill()
+        self._outbox.put(None)  # closes its input, which also ends one that is still starting
+
+    async def close(self, *, at_once: bool = False) -> None:
+        self._closing = True
+        self._send(Close())
+        deadline = self._loop.call_later(0 if at_once else PATIENCE_SECONDS, self.kill)
+        await asyncio.shield(self._gone)
+        deadline.cancel()
+
+    def _send(self, order: Order) -> None:
+        self._outbox.put(frame(order))
+
+    def _receive(self, report: Report) -> None:
+        if isinstance(report, Happened):
+            if (call := self._calls.get(report.id)) and not call[0].done():
+                call[1](report.event)
+            return
+        if timer := self._unacknowledged.pop(report.id, None):
+            timer.cancel()
+        if report.trace:
+            log.error("A worker failed:\n%s", report.trace)
+        if not (call := self._calls.pop(report.id, None)) or call[0].done():
+            return
+        if report.outcome is None:
+            call[0].cancel()
+        elif isinstance(report.outcome, Failure):
+            call[0].set_exception(report.outcome.error())
+        else:
+            call[0].set_result(report.outcome)
+
+    def _bury(self, status: int, last_words: str) -> None:
+        reason = explain_death(status, last_words)
+        self._gone.set_result(reason)
+        for timer in self._unacknowledged.values():
+            timer.cancel()
+        while self._calls:
+            result, _ = self._calls.popitem()[1]
+            if self._closing:
+                result.cancel()
+            elif not result.done():
+                result.set_exception(WorkerDied(reason))
+        if not self._closing:
+            log.error("A worker died with status %s:\n%s", status, last_words)
+            self._on_death(reason)
+
+    # The rest runs on threads.
+
+    def _supervise(self, engine: str) -> None:
+        try:
+            status, last_words = self._run(engine)
+        except OSError as error:
+            status, last_words = 1, str(error)
+        self._post(self._bury, status, last_words)
+
+    def _run(self, engine: str) -> tuple[int, str]:
+        process = self._process = subprocess.Popen(
+            # -P: a folder named "backend" where the user stands must not be imported.
+            [sys.executable, "-P", "-m", "backend.engine.worker_main", engine],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | ENVIRONMENT,
+            process_group=None if sys.platform == "win32" else 0,  # Ctrl+C is the parent's
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self.pid = process.pid
+        assert process.stdin and process.stdout and process.stderr
+        last_lines: deque[bytes] = deque(maxlen=30)
+        helpers = [
+            threading.Thread(target=self._feed, args=(process.stdin,), daemon=True),
+            threading.Thread(target=last_lines.extend, args=(process.stderr,), daemon=True),
+        ]
+        for helper in helpers:
+            helper.start()
+        decoder: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
+        with process.stdout, process.stderr:
+            for body in read_frames(process.stdout):
+                self._post(self._receive, decoder.decode(body))
+            self._outbox.put(None)
+            for helper in helpers:
+                helper.join()
+        return process.wait(), b"".join(last_lines).decode(errors="replace")
+
+    def _feed(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:  # a dead worker is reported by the reading side
+            while data := self._outbox.get():
+                pipe.write(data)
+                pipe.flush()
+
+    def _post(self, callback: Callable[..., None], *args: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *args)
+
+
+async def call_once(engine: str, request: Request[R], on_event: OnEvent = ignore) -> R:
+    """Runs one request in a worker of its own."""
+    worker = Worker(engine)
+    try:
+        return await worker.call(request, on_event)
+    finally:
+        await worker.close(at_once=True)

@@ -1,0 +1,69 @@
+"""A worker's process: `python -m backend.engine.worker_main MODULE:ENGINE`."""
+
+import os
+import pkgutil
+import sys
+import threading
+import traceback
+
+import msgspec
+
+from backend.engine.jobs import Cancelled, Engine, Job, JobQueue
+from backend.engine.wire import Ended, Failure, Order, Report, frame, read_frames
+from backend.errors import ParlourError
+
+IDLE_SECONDS = 20
+
+
+def run(engine: Engine, job: Job) -> Ended:
+    try:
+        if job.cancelled:
+            raise Cancelled
+        return Ended(job.id, engine.handle(job))
+    except Cancelled:
+        return Ended(job.id, None)
+    except ParlourError as error:
+        return Ended(job.id, Failure.of(error))
+    except Exception as error:
+        # The frames only: an exception's own text may quote the chat.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        return Ended(job.id, Failure.of(error), frames + type(error).__name__)
+
+
+def listen(queue: JobQueue) -> None:
+    decoder: msgspec.msgpack.Decoder[Order] = msgspec.msgpack.Decoder(Order)
+    try:
+        for body in read_frames(sys.stdin.buffer):
+            queue.obey(decoder.decode(body))
+    except Exception:
+        traceback.print_exc()
+    # The pipe closes when the parent dies, however it dies.
+    os._exit(1)
+
+
+def main() -> None:
+    # Native code prints to standard output, so reports move to a descriptor of their own.
+    reports = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+
+    def report(message: Report) -> None:
+        reports.write(frame(message))
+        reports.flush()
+
+    queue = JobQueue(report)
+    threading.Thread(target=listen, args=(queue,), daemon=True).start()
+    engine: Engine = pkgutil.resolve_name(sys.argv[1])()
+    patience: float | None = None
+    while True:
+        if job := queue.take(patience):
+            report(run(engine, job))
+            patience = IDLE_SECONDS
+            continue
+        engine.rest()
+        patience = None
+        if queue.closing:
+            os._exit(0)  # freeing gigabytes piece by piece would only keep the parent waiting
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Picks the recipe for a folder of safetensors, and runs it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from backend.engine.contract import Progress
+from backend.errors import ParlourError
+from backend.models.convert.llama import LlamaRecipe
+from backend.models.convert.recipe import GgufRecipe
+from backend.models.convert.source import Source
+from backend.models.convert.whisper import WhisperRecipe
+from backend.models.download import require_space
+from backend.models.naming import safe_name
+
+RECIPES: dict[str, type[GgufRecipe | WhisperRecipe]] = {
+    "LlamaForCausalLM": LlamaRecipe,
+    "MistralForCausalLM": LlamaRecipe,
+    "WhisperForConditionalGeneration": WhisperRecipe,
+}
+
+
+class Conversion:
+    """Constructing one needs no weights, so a refusal comes before they are downloaded."""
+
+    def __init__(self, source: Source, quant: str | None) -> None:
+        self._source = source
+        try:
+            architecture = (source.config.get("architectures") or ["an unnamed"])[0]
+            if architecture not in RECIPES:
+                source.refuse(f"the {architecture} architecture")
+            if packed := source.config.get("quantization_config"):
+                source.refuse(f"{packed.get('quant_method', 'ready-made')} quantisation")
+            self._recipe = RECIPES[architecture](source)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise ParlourError(
+                f"{source.name} has a missing or malformed entry in its JSON files ({error})."
+            ) from None
+        quants = self._recipe.quants
+        self._quant = (quant or quants[0]).upper()
+        if self._quant not in quants:
+            raise ParlourError(f"Parlour cannot make {quant}. It can make: {', '.join(quants)}.")
+
+    def run(self, folder: Path, on_progress: Callable[[Progress], None]) -> Path:
+        stem = safe_name(self._source.name.rpartition("/")[2])
+        target = folder / f"{stem}-{self._quant}{self._recipe.suffix}"
+        partial = folder / "converted.part"
+        require_space(folder, 2 * sum(tensor.values.nbytes for tensor in self._source.tensors()))
+        try:
+            self._recipe.write(
+                partial, self._quant, lambda stage, done: on_progress(Progress(stage, done, 1))
+            )
+            with partial.open("ab") as file:
+                os.fsync(file.fileno())
+            return partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
