@@ -1,6 +1,7 @@
 """The one folder that holds a user's data."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,15 @@ class Profile:
         self.models = self.root / "models"
         self.snapshots = self.root / "snapshots"
         self.load_marks = self.root / "loading"
+        self.api_key = self.root / "api-key"
+
+    def key_for_api(self) -> str:
+        if given := os.environ.get("PARLOUR_API_KEY"):
+            return given
+        if not (self.api_key.exists() and self.api_key.read_text().strip()):
+            with replacing(self.api_key) as file:
+                file.write(f"parlour-{secrets.token_urlsafe(24)}".encode())
+        return self.api_key.read_text().strip()
 
 
 @contextmanager

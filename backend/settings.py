@@ -1,6 +1,7 @@
 """Every setting, declared once. The form and the reference page derive from this."""
 
 import asyncio
+import json
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, inspect, structs
 from psygnal import Signal
 
+from backend.chat.messages import Setup
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
 from backend.profile import replacing
@@ -28,20 +30,112 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     theme: Annotated[
         Literal["system", "light", "dark"], about("General", "Theme", "The window's colours.")
     ] = "system"
+    text_size: Annotated[int, about("General", "Text size", "In pixels.", ge=11, le=28)] = 15
     system_prompt: Annotated[
         str,
         about(
-            "General", "Instructions", "What the model is told at the start of new chats.", "lines"
+            "General",
+            "Instructions",
+            "What the model is told at the start of each new chat.",
+            "lines",
         ),
     ] = ""
 
+    microphone: (
+        Annotated[str, about("Voice", "Microphone", "Automatic follows the system.", "microphones")]
+        | None
+    ) = None
+    speech_model: (
+        Annotated[str, about("Voice", "Speech model", "Automatic is the newest.", "speech")] | None
+    ) = None
+    language: (
+        Annotated[
+            str,
+            about(
+                "Voice", "Language", "Automatic detects it once for each dictation.", "languages"
+            ),
+        ]
+        | None
+    ) = None
+    translate: Annotated[
+        bool, about("Voice", "Translate to English", "Write English, whatever you speak.")
+    ] = False
+    vocabulary: Annotated[
+        str,
+        about(
+            "Voice",
+            "Your words",
+            "Names and terms that dictation should know, separated by commas.",
+            "lines",
+            max_length=1000,
+        ),
+    ] = ""
+    read_aloud: Annotated[
+        bool, about("Voice", "Read replies aloud", "With the system's voice, as they are written.")
+    ] = False
+
+    built_in_tools: Annotated[
+        bool,
+        about(
+            "Tools",
+            "Built-in tools",
+            "Let the model use a calculator, the clock and a search of attached documents.",
+        ),
+    ] = False
+    mcp_tools: Annotated[
+        bool,
+        about(
+            "Tools",
+            "MCP servers",
+            "Let the model use the servers below. Each call waits for your approval.",
+        ),
+    ] = False
+    mcp_servers: Annotated[
+        str,
+        about(
+            "Tools", "Servers", 'The usual JSON: {"mcpServers": {"name": {"command": …}}}', "lines"
+        ),
+    ] = ""
+    allowed_tools: Annotated[
+        tuple[str, ...],
+        about("Tools", "Always allowed", "MCP tools that run without asking, one on each line."),
+    ] = ()
+
+    api: Annotated[
+        bool, about("Local API", "Serve the API", "Let programs on this computer use your models.")
+    ] = False
+    api_port: Annotated[int, about("Local API", "Port", "On 127.0.0.1.", ge=1024, le=65535)] = 7275
+
+    models_folder: (
+        Annotated[str, about("Advanced", "Models folder", "Where new models are put.", "folder")]
+        | None
+    ) = None
+    embedding_model: (
+        Annotated[
+            str,
+            about(
+                "Advanced", "Embedding model", "Searches large documents by meaning.", "embedding"
+            ),
+        ]
+        | None
+    ) = None
+    unload_minutes: Annotated[
+        int,
+        about(
+            "Advanced",
+            "Unload after",
+            "Idle minutes before a model frees its memory; 0 for never.",
+            ge=0,
+            le=10_000,
+        ),
+    ] = 30
     context: (
         Annotated[
             int,
             about(
                 "Advanced",
                 "Context length",
-                "Tokens that the model can keep in mind. Automatic is 16,384 where it fits.",
+                "Tokens that a model keeps in mind. Automatic is 16,384 where it fits.",
                 ge=256,
                 le=2**24,
             ),
@@ -57,8 +151,10 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     ) = None
     sampling: Sampling = Sampling()
 
-    # Remembered rather than set.
+    # Remembered, with no place in the form.
     chat_model: str | None = None
+    assistants: dict[str, Setup] = {}
+    window: str = ""
 
 
 class Option(NamedTuple):
@@ -126,7 +222,7 @@ class SettingsFile:
 
     def _read(self) -> object:
         try:
-            return msgspec.json.decode(self._path.read_text("utf-8-sig"))
+            return json.loads(self._path.read_bytes())
         except FileNotFoundError:
             return {}
         except ValueError as error:
@@ -134,7 +230,7 @@ class SettingsFile:
             with suppress(OSError):
                 self._path.replace(aside)
             self.problem = (
-                f"Your settings were not valid JSON in UTF-8 ({error}), so the defaults apply. "
+                f"Your settings were not valid JSON ({error}), so the defaults apply. "
                 f"The file is now at {aside}."
             )
             return {}

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +10,7 @@ from msgspec import inspect
 from app.cli.running import (
     ProgressLine,
     json_flag,
+    name_or_path,
     print_json,
     printable,
     tell,
@@ -43,25 +43,15 @@ def sampling_flags(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def name_or_path(model: str | None) -> str | None:
-    """A path is made absolute, since the window stands in another folder."""
-    return str(Path(model).absolute()) if model and Path(model).is_file() else model
-
-
 def read_prompt(argument: str) -> str:
-    try:
-        if argument != "-":
-            return argument.encode().decode()
-        sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict")  # type: ignore[union-attr]
-        text = sys.stdin.read(MOST_MESSAGE_BYTES + 1)
-    except UnicodeError:
-        raise ParlourError(
-            "The prompt is not UTF-8 text. Save it as UTF-8 and try again."
-        ) from None
-    if "\0" in text:
-        raise ParlourError("The prompt is binary data or UTF-16. Save it as UTF-8 and try again.")
-    check_size(text)
-    return text
+    if argument != "-":
+        return argument.encode(errors="replace").decode()
+    # UTF-32 is the roomiest way to write a message that is within the limit.
+    data = sys.stdin.buffer.read(4 * MOST_MESSAGE_BYTES + 8)
+    check_size(" " * (len(data) // 4 - 1))
+    from backend.text import decode  # slow to import
+
+    return decode(data, "The prompt")
 
 
 @click.command()
@@ -69,17 +59,25 @@ def read_prompt(argument: str) -> str:
 @click.option("--chat", metavar="ID", help="Go on with this chat.")
 @click.option("--system", help="The system prompt.")
 @click.option("--context", type=click.IntRange(256), metavar="N", help="Context length in tokens.")
+@click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(resolve_path=True),
+    help="A document, a folder or a picture.",
+)
 @sampling_flags
 @json_flag
 @click.argument("prompt")
 @click.pass_obj
 def ask(
     profile: Profile,
+    /,
     prompt: str,
     model: str | None,
     chat: str | None,
     system: str | None,
     context: int | None,
+    attach: tuple[str, ...],
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -94,7 +92,7 @@ def ask(
                     tell(notice)
                 if event.forgotten:
                     tell(
-                        f"The oldest {event.forgotten} messages no longer fit the model's context."
+                        f"The oldest {event.forgotten} exchanges no longer fit the model's context."
                     )
             case Progress() if sys.stderr.isatty():
                 progress(event)
@@ -105,11 +103,15 @@ def ask(
                         click.secho(printable(event.reasoning), nl=False, err=True, dim=True)
                     write(event.text)
 
-    command = Ask(read_prompt(prompt), name_or_path(model), chat, system, context, sampling)
+    command = Ask(read_prompt(prompt), name_or_path(model), chat, system, context, sampling, attach)
     answer = through_owner(profile, command, show)
     details = answer.details
     if answer.text and not as_json:
         write("\n")
+    for line in answer.attachments:
+        tell(line)
+    if answer.sources and not as_json:
+        tell(f"Sources: {'; '.join(dict.fromkeys(answer.sources))}")
     if details.problem:
         raise ParlourError(details.problem)
     if as_json:
@@ -118,6 +120,7 @@ def ask(
                 "chat": answer.chat,
                 "text": answer.text,
                 "reasoning": answer.reasoning,
+                "sources": answer.sources,
                 "finish_reason": details.ending,
                 "usage": details.usage,
                 "timings": details.timings,

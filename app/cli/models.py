@@ -1,6 +1,5 @@
 """`parlour pull`, `add`, `models` and `remove`."""
 
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import click
@@ -13,9 +12,7 @@ from app.cli.running import (
     with_services,
     write,
 )
-from backend.engine.worker import OnEvent
 from backend.models.library import LocalModel
-from backend.models.shelf import Shelf
 from backend.profile import Profile
 from backend.units import size_text
 
@@ -32,22 +29,15 @@ def as_record(model: LocalModel) -> dict[str, object]:
     }
 
 
-def change_shelf(
-    profile: Profile,
-    change: Callable[[Shelf, OnEvent], Awaitable[LocalModel]],
-    as_json: bool,
-    sentence: Callable[[LocalModel], str] = lambda model: f"{model.name} is ready.",
+def report(
+    profile: Profile, changed: list[LocalModel], as_json: bool, sentence: str = "is ready."
 ) -> None:
-    progress = ProgressLine()
-    try:
-        model = with_services(profile, lambda services: change(services.shelf, progress))
-    finally:
-        progress.clear()
     refresh_window(profile)
     if as_json:
-        print_json(as_record(model))
+        records = [as_record(model) for model in changed]
+        print_json(records[0] if len(records) == 1 else records)
     else:
-        write(sentence(model) + "\n")
+        write("".join(f"{model.name} {sentence}\n" for model in changed))
 
 
 @click.command()
@@ -56,7 +46,9 @@ def change_shelf(
 @click.pass_obj
 def pull(profile: Profile, repo: str, as_json: bool) -> None:
     """Download a model from Hugging Face, converting it if need be."""
-    change_shelf(profile, lambda shelf, progress: shelf.pull(repo, progress), as_json)
+    with ProgressLine() as progress:
+        model = with_services(profile, lambda services: services.shelf.pull(repo, progress))
+    report(profile, [model], as_json)
 
 
 @click.command()
@@ -67,7 +59,11 @@ def pull(profile: Profile, repo: str, as_json: bool) -> None:
 @click.pass_obj
 def add(profile: Profile, path: Path, name: str | None, quant: str | None, as_json: bool) -> None:
     """Use a model file where it lies, or convert a folder of safetensors."""
-    change_shelf(profile, lambda shelf, progress: shelf.add(path, name, quant, progress), as_json)
+    with ProgressLine() as progress:
+        added = with_services(
+            profile, lambda services: services.shelf.add(path, name, quant, progress)
+        )
+    report(profile, added, as_json)
 
 
 @click.command()
@@ -76,12 +72,9 @@ def add(profile: Profile, path: Path, name: str | None, quant: str | None, as_js
 @click.pass_obj
 def remove(profile: Profile, name: str, as_json: bool) -> None:
     """Remove a model. A file that was added in place is left where it is."""
-
-    def sentence(model: LocalModel) -> str:
-        kept = "" if model.owned else f" Its file is still at {model.path}."
-        return f"{model.name} was removed.{kept}"
-
-    change_shelf(profile, lambda shelf, _: shelf.remove(name), as_json, sentence)
+    model = with_services(profile, lambda services: services.shelf.remove(name))
+    kept = "" if model.owned else f" Its file is still at {model.path}."
+    report(profile, [model], as_json, f"was removed.{kept}")
 
 
 @click.command()

@@ -3,7 +3,8 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import Self, TypeVar, cast
 
 import click
 import msgspec
@@ -47,6 +48,11 @@ def refresh_window(profile: Profile) -> None:
         relay(connection, Refresh(), ignore)
 
 
+def name_or_path(model: str | None) -> str | None:
+    """A path is made absolute, since the window stands in another folder."""
+    return str(Path(model).absolute()) if model and Path(model).is_file() else model
+
+
 def tell(text: str) -> None:
     click.echo(printable(text), err=True)
 
@@ -73,6 +79,12 @@ class ProgressLine:
 
     def __init__(self) -> None:
         self._shown: object = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
 
     def __call__(self, event: Event) -> None:
         if not isinstance(event, Progress):

@@ -2,11 +2,11 @@
 
 import time
 import uuid
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, field, structs
 
-from backend.engine.contract import FinishReason, Prompt, Timings, Turn, Usage
+from backend.engine.contract import Call, FinishReason, Thinking, Timings, Usage
 from backend.engine.sampling import Sampling
 from backend.errors import TooLong
 
@@ -18,9 +18,14 @@ Ending = FinishReason | Literal["stopped", "failed", "interrupted"]
 ENDINGS_EXPLAINED: dict[Ending | None, str] = {
     "length": "The reply reached its length limit.",
     "context": "The reply filled the model's context, so it ends here.",
+    "tool_calls": "The model kept calling tools, so it was stopped.",
     "stopped": "Stopped.",
     "interrupted": "This reply was cut off.",
 }
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:16]
 
 
 class Text(Struct, frozen=True, tag="text"):
@@ -32,7 +37,53 @@ class Reasoning(Struct, frozen=True, tag="reasoning"):
     seconds: float = 0.0
 
 
-Part = Text | Reasoning
+class Picture(Struct, frozen=True, tag="picture"):
+    name: str
+    data: bytes  # PNG or JPEG
+
+
+class Passage(Struct, frozen=True):
+    file: str
+    page: int | None
+    text: str
+
+    @property
+    def source(self) -> str:
+        return f"{self.file}, page {self.page}" if self.page else self.file
+
+
+class Attachment(Struct, frozen=True, tag="attachment"):
+    """Either whole, in `pages`, or too large for that and indexed under `document`."""
+
+    name: str
+    pages: tuple[Passage, ...] = ()
+    document: str | None = None
+    notice: str = ""
+
+    @property
+    def fate(self) -> str:
+        return "too long to read whole, so it is searched" if self.document else "read whole"
+
+
+class Excerpts(Struct, frozen=True, tag="excerpts"):
+    """What a search of the indexed documents found for this message."""
+
+    passages: tuple[Passage, ...]
+
+
+class ToolCall(Struct, frozen=True, tag="tool_call"):
+    call: Call
+
+
+class ToolResult(Struct, frozen=True, tag="tool_result"):
+    answers: str
+    text: str
+    failed: bool = False
+
+
+Part = Text | Reasoning | Picture | Attachment | Excerpts | ToolCall | ToolResult
+Enclosure = Picture | Attachment
+P = TypeVar("P", bound=Part)
 
 
 class Details(Struct, frozen=True, omit_defaults=True):
@@ -56,27 +107,52 @@ class Message(Struct, frozen=True):
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, Text))
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    def every(self, kind: type[P]) -> list[P]:
+        return [part for part in self.parts if isinstance(part, kind)]
+
+
+class Draft(Struct, frozen=True):
+    text: str = ""
+    enclosures: tuple[Enclosure, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.enclosures)
 
     @property
-    def reasoning(self) -> Reasoning | None:
-        return next((part for part in self.parts if isinstance(part, Reasoning)), None)
+    def sendable(self) -> bool:
+        return bool(self.text.strip() or self.enclosures)
+
+    def followed_by(self, other: "Draft") -> "Draft":
+        text = "\n".join(filter(None, (self.text, other.text)))
+        return Draft(text, self.enclosures + other.enclosures)
+
+    def as_message(self, *found: Excerpts) -> Message:
+        return Message("user", (*self.enclosures, *found, Text(self.text)))
+
+    @classmethod
+    def of(cls, message: Message) -> "Draft":
+        return cls(message.text, tuple(p for p in message.parts if isinstance(p, Enclosure)))
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):
-    """What a chat's replies are written with."""
+    """What replies are written with. An assistant is a named one; a chat has its own copy."""
 
     system: str = ""
     model: str | None = None
     sampling: Sampling = Sampling()
+    thinking: Thinking | None = None
 
 
 class Chat(Struct, frozen=True):
-    id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
+    id: str = field(default_factory=new_id)
     title: str = ""
     created: float = field(default_factory=time.time)
     updated: float = field(default_factory=time.time)
     setup: Setup = Setup()
+    pinned: bool = False
+    folder: str = ""
 
 
 class Conversation(Struct, frozen=True):
@@ -86,6 +162,7 @@ class Conversation(Struct, frozen=True):
     messages: tuple[Message, ...] = ()
     versions: dict[int | None, list[int]] = {}  # from a parent to its children, oldest first
     stored: bool = False
+    temporary: bool = False  # it lives in memory alone
 
     @property
     def leaf(self) -> int | None:
@@ -95,19 +172,13 @@ class Conversation(Struct, frozen=True):
         setup = structs.replace(self.chat.setup, **changes)
         return structs.replace(self, chat=structs.replace(self.chat, setup=setup))
 
-    def spoken(self) -> list[Message]:
-        """The messages that the model is shown. Earlier reasoning is left out."""
-        return [message for message in self.messages if message.text]
+    def with_message(self, message: Message) -> "Conversation":
+        messages = tuple(message if each.id == message.id else each for each in self.messages)
+        return structs.replace(self, messages=messages)
 
-    def prompt(self, draft: str | None = None) -> Prompt:
-        turns = [Turn(message.role, message.text) for message in self.spoken()]
-        if system := self.chat.setup.system:
-            turns.insert(0, Turn("system", system))
-        if draft is not None:
-            turns.append(Turn("user", draft))
-        if not self.stored:
-            return Prompt(tuple(turns))
-        return Prompt(tuple(turns), self.chat.id, self.chat.created)
+    def before(self, message: Message) -> "Conversation":
+        at = next(at for at, each in enumerate(self.messages) if each.id == message.id)
+        return structs.replace(self, messages=self.messages[:at])
 
 
 def first_title(text: str) -> str:
@@ -117,4 +188,4 @@ def first_title(text: str) -> str:
 
 def check_size(text: str) -> None:
     if len(text) > MOST_MESSAGE_BYTES or len(text.encode()) > MOST_MESSAGE_BYTES:
-        raise TooLong("A message can be 2 MB at most. Shorten it, or send it in parts.")
+        raise TooLong("A message can be 2 MB at most. Shorten it, or attach it as a file.")

@@ -1,32 +1,32 @@
 """The chat that the user has open: its branch, its draft and its model. The pane shows this."""
 
 import asyncio
-from collections.abc import Awaitable
 from contextlib import suppress
 
 from msgspec import structs
 from psygnal import Signal
 
-from backend.chat.messages import Conversation, Message, check_size
+from backend.chat.kept_draft import KeptDraft
+from backend.chat.messages import Conversation, Draft, Message, check_size
 from backend.chat.read_ahead import ReadAhead
 from backend.chat.reply import Reply
-from backend.chat.service import ChatService
-from backend.engine.contract import Event, Fit, Prompt
+from backend.chat.service import Asking, ChatService
+from backend.chat.turns import prompt_for
+from backend.engine.contract import Fit, Prompt
 from backend.errors import ParlourError, TooLong
 from backend.models.library import LocalModel
 from backend.models.shelf import Shelf
 from backend.settings import SettingsFile
-from backend.store import chats
+from backend.store import chats, drafts
+from backend.store.archive import Archived
 from backend.tasks import Tasks
 
-DRAFT_SAVE_SECONDS = 0.5
 PLACEHOLDER = "."  # some templates fail without a user's turn
-CRASHED_BEFORE = "It crashed while loading last time, so it will load only when you send."
+CRASHED_BEFORE = "It crashed while loading last time, so it will load only when you ask."
 
 
 class OpenChat:
     changed = Signal()  # the conversation, or the reply in it began or ended
-    draft_replaced = Signal(str)
     model_changed = Signal()
     fit_changed = Signal()
 
@@ -34,56 +34,69 @@ class OpenChat:
         self, service: ChatService, shelf: Shelf, settings: SettingsFile, tasks: Tasks
     ) -> None:
         self.conversation = service.new_conversation()
-        self.draft = ""
         self.model: LocalModel | None = None
         self.held_back = ""  # why the model has not been loaded
         self.fit: Fit | None = None
         self.too_long = ""
         self._service = service
-        self._database = service.database
+        self._history = service.history
+        self._host = service.answerer.host
         self._shelf = shelf
         self._settings = settings
         self._tasks = tasks
-        self._ahead = ReadAhead(service.host, tasks)
-        self._spoken_draft: str | None = None
-        self._saved_draft = ""
-        self._draft_saver: asyncio.Task[None] | None = None
+        self._ahead = ReadAhead(
+            self._host, tasks, lambda: bool(service.replies or service.answerer.busy)
+        )
+        self._expected: str | None = None
         self._acting = asyncio.Lock()  # actions take effect in the order they were asked for
+        self.draft = KeptDraft(self._history.database, tasks, self._acting)
+        self.draft.changed.connect(self._draft_changed)
         self._ahead.measured.connect(self._take_measure)
         service.reply_started.connect(self._follow)
         service.reply_ended.connect(self._after_reply)
+        service.answerer.toolbox.changed.connect(self.read_ahead)
 
     @property
     def reply(self) -> Reply | None:
         return self._service.replies.get(self.conversation.chat.id)
 
-    async def open(self, chat: str | None) -> None:
-        """None opens a new chat."""
+    @property
+    def queued(self) -> Draft | None:
+        return (
+            waiting[0] if (waiting := self._service.queued.get(self.conversation.chat.id)) else None
+        )
+
+    async def open(self, chat: str | Conversation, through: int | None = None) -> None:
+        """A stored chat by its id, on the branch `through` a message, or else a new one."""
         async with self._acting:
-            await self.save_draft()
-            if chat is None:
-                conversation = self._service.new_conversation()
+            if not isinstance(chat, str):
+                conversation = chat
+            elif through is None:
+                conversation = await self._history.database.read(chats.load, chat)
             else:
-                conversation = await self._database.read(chats.load, chat)
-            draft = await self._database.read(chats.load_draft, chats.draft_key(conversation))
-            # Text typed while the store was read belongs to the chat that was on screen.
-            typed_meanwhile = self.draft != self._saved_draft
-            if typed_meanwhile and chats.draft_key(conversation) == self._draft_key:
-                draft, self._saved_draft = draft + self.draft.removeprefix(self._saved_draft), draft
-            else:
-                await self.save_draft()
-                self._saved_draft = draft
-            self.fit, self.too_long = None, ""
-            self._show(conversation)
-            self._replace_draft(draft)
+                conversation = await self._history.database.write(chats.show_branch, chat, through)
+            left = self.conversation
+            if left.temporary:
+                await self._service.stop(left.chat.id)
+                self.draft.set(Draft())
+            idle = conversation.chat.id not in self._service.queued
+            with self.draft.changed.paused(reducer=lambda *_: ()):
+                await self.draft.move_to(
+                    self._history.store(conversation), drafts.key_of(conversation), with_queued=idle
+                )
+                self.fit, self.too_long, self.model = None, "", None
+                self._show(conversation)
             await self.find_model()
+            if left.temporary and left.stored:
+                await self._history.delete(left)
 
     async def find_model(self) -> None:
         model = None
         with suppress(ParlourError):  # there is none yet
             model = await self._shelf.chat_model(self.conversation.chat.setup.model)
-        if model and model != self.model:
-            crashed = await self._service.host.crashed_before(self._shelf.load_request(model))
+        if model:
+            load = self._shelf.load_request(model)
+            crashed = not self._host.holds(model.path) and await self._host.crashed_before(load)
             self.held_back = CRASHED_BEFORE if crashed else ""
         self.model = model
         self.model_changed.emit()
@@ -97,60 +110,83 @@ class OpenChat:
         await self._settings.update(chat_model=model.name)
 
     async def set_up(self, **changes: object) -> None:
-        self.conversation = self.conversation.set_up(**changes)
-        chat = self.conversation.chat
+        conversation = self.conversation = self.conversation.set_up(**changes)
+        self.model_changed.emit()
         self.read_ahead()
-        if self.conversation.stored:
-            await self._database.write(chats.set_up, chat.id, chat.setup)
+        if conversation.stored:
+            await self._history.store(conversation).write(
+                chats.set_up, conversation.chat.id, conversation.chat.setup
+            )
 
-    def type(self, draft: str) -> None:
-        if draft == self.draft:
-            return
-        self.draft, self._spoken_draft = draft, None
-        self.read_ahead()
-        if self._draft_saver is None or self._draft_saver.done():
-            self._draft_saver = self._tasks.start(self._keep_draft_saved())
+    def type(self, text: str) -> None:
+        self.draft.set(structs.replace(self.draft.current, text=text))
 
-    def expect(self, draft: str) -> None:
+    def expect(self, text: str) -> None:
         """What the draft is about to become, while words are still being dictated."""
-        self._spoken_draft = draft
+        self._expected = text
         self.read_ahead()
-
-    async def save_draft(self) -> None:
-        if (draft := self.draft) != self._saved_draft:
-            await self._database.write(chats.save_draft, self._draft_key, draft)
-            self._saved_draft = draft
 
     async def send(self) -> Reply | None:
-        """The draft leaves the composer only once it is on the disk."""
+        """The draft leaves the composer only once it is on the disk. None if it was queued."""
         async with self._acting:
-            if not (text := self.draft).strip() or self.reply:
+            if not (draft := self.draft.current).sendable:
                 return None
-            stale_key = self._draft_key if self._saved_draft not in ("", text) else None
-            reply = await self._act(self._service.send(self.conversation, text, self._model()))
-            self._saved_draft = ""
-            self._replace_draft(self.draft.removeprefix(text))
-            if stale_key is not None:
-                await self._database.write(chats.save_draft, stale_key, "")
+            reply = None
+            if self.reply:
+                await self._service.queue(self.conversation, draft, self._asking())
+            else:
+                asking = self._asking()._replace(from_composer=True)
+                reply = await self._service.send(self.conversation, draft, asking)
+            now = self.draft.current
+            rest = Draft(now.text.removeprefix(draft.text), now.enclosures[len(draft.enclosures) :])
+            self.draft.settle(self.conversation.chat.id, Draft() if reply else draft, rest)
+            if reply is None:
+                await self.draft.save()
             return reply
 
     async def edit(self, message: Message, text: str) -> Reply:
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
-            sending = self._service.send(self.conversation, text, self._model(), editing=message)
-            return await self._act(sending)
+            draft = structs.replace(Draft.of(message), text=text)
+            return await self._service.send(self.conversation, draft, self._asking(), message)
 
     async def regenerate(self, message: Message, model: LocalModel | None = None) -> Reply:
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
-            model = model or self._model()
-            return await self._act(self._service.regenerate(self.conversation, message, model))
+            if model:
+                self.model = model
+                self.model_changed.emit()
+            return await self._service.regenerate(self.conversation, message, self._asking())
+
+    async def go_on(self) -> Reply:
+        async with self._acting:
+            return self._service.go_on(self.conversation, self._asking())
 
     async def show_branch(self, through: int) -> None:
         async with self._acting:
-            chat = self.conversation.chat.id
-            self._show(await self._database.write(chats.show_branch, chat, through))
+            store = self._history.store(self.conversation)
+            self._show(await store.write(chats.show_branch, self.conversation.chat.id, through))
             self.read_ahead(browsing=True)
+
+    async def delete(self, message: Message) -> Archived:
+        async with self._acting:
+            await self._service.stop(self.conversation.chat.id)
+            before = await self._history.delete(self.conversation, message)
+        await self.reload()
+        return before
+
+    async def reload(self) -> None:
+        async with self._acting:
+            if (conversation := self.conversation).stored:
+                self._show(
+                    await self._history.store(conversation).read(chats.load, conversation.chat.id)
+                )
+                self.read_ahead(browsing=True)
+
+    async def unqueue(self) -> None:
+        async with self._acting:
+            self._service.queued.pop(self.conversation.chat.id, None)
+            await self.draft.move_to(self.draft.store, self.draft.key, with_queued=True)
 
     def stop(self) -> None:
         if self.reply:
@@ -160,39 +196,30 @@ class OpenChat:
         if not self.model or self.held_back or self._service.replies:
             return
         load = self._shelf.load_request(self.model)
-        if self._service.host.failed_with(load) and not asked:
+        if self._host.failed_with(load) and not asked:
             return
-        draft = self._spoken_draft or self.draft
+        draft = self.draft.current
+        text = self._expected or draft.text
         try:
-            check_size(draft)
+            check_size(text)
         except TooLong as refusal:
             self._measure(refusal)
             return
-        self._ahead.want(load, self.conversation.prompt(draft or PLACEHOLDER), browsing=browsing)
+        conversation = self._service.suited(self.conversation, self.model)
+        question = Draft(text or PLACEHOLDER, draft.enclosures).as_message()
+        tools = self._service.answerer.toolbox.known_tools(conversation, question)
+        self._ahead.want(load, prompt_for(conversation, question, tools), browsing=browsing)
 
-    @property
-    def _draft_key(self) -> str:
-        return chats.draft_key(self.conversation)
-
-    def _model(self) -> LocalModel:
+    def _asking(self) -> Asking:
         if self.model is None:
             raise ParlourError("There is no model to chat with yet. Get one under Models.")
-        return self.model
-
-    async def _act(self, beginning: Awaitable[Reply]) -> Reply:
         self._ahead.drop()
         self.held_back = ""
-        return await beginning
+        return Asking(self.model)
 
-    async def _keep_draft_saved(self) -> None:
-        while self.draft != self._saved_draft:
-            await asyncio.sleep(DRAFT_SAVE_SECONDS)
-            async with self._acting:
-                await self.save_draft()
-
-    def _replace_draft(self, draft: str) -> None:
-        self.type(draft)
-        self.draft_replaced.emit(draft)
+    def _draft_changed(self) -> None:
+        self._expected = None
+        self.read_ahead()
 
     def _show(self, conversation: Conversation) -> None:
         self.conversation = conversation
@@ -202,36 +229,48 @@ class OpenChat:
         """Also sees replies that the command line asked for."""
         self._ahead.drop()
         chat = reply.conversation.chat.id
-        if chat != self.conversation.chat.id:
-            return
 
-        def measure(event: Event) -> None:
+        def measure(event: object) -> None:
             if isinstance(event, Fit) and chat == self.conversation.chat.id:
                 self._measure(event)
 
         reply.happened.connect(measure)
-        self._show(reply.conversation)
+        if chat == self.conversation.chat.id:
+            self._show(reply.conversation)
 
     def _after_reply(self, reply: Reply) -> None:
-        conversation = self.conversation
-        if reply.withdrawn_from:
-            self._take_back(reply, reply.withdrawn_from)
-        elif conversation.chat.id == reply.conversation.chat.id:
-            done = reply.message
-            messages = tuple(done if each.id == done.id else each for each in conversation.messages)
-            self._show(structs.replace(conversation, messages=messages))
+        chat = reply.conversation.chat.id
+        if chat == self.conversation.chat.id:
+            if before := reply.withdrawn_from:
+                self._show(before)
+                self._measure(reply.refusal)
+                self._tasks.start(self._take_back(before, reply.conversation.messages[-2]))
+                return
+            self._show(self.conversation.with_message(reply.message))
+            if reply.message.details.ending != "stop":
+                self._tasks.start(self.unqueue())
+            elif self.model and len(self.conversation.versions) == 2 == len(
+                self.conversation.messages
+            ):
+                self._tasks.start(self._entitle(self.conversation, self.model))
+                return
         self.read_ahead()
 
-    def _take_back(self, reply: Reply, before: Conversation) -> None:
-        if before.chat.id == self.conversation.chat.id:
-            self._show(before)
-            text = reply.conversation.messages[-2].text
-            self._saved_draft = text  # the store has put it there
-            self._replace_draft(f"{text}\n{self.draft}" if self.draft else text)
-            self._measure(reply.refusal)
+    async def _take_back(self, before: Conversation, question: Message) -> None:
+        async with self._acting:
+            if self.conversation.chat.id == before.chat.id:
+                refused = Draft.of(question).followed_by(self.draft.current)
+                self.draft.settle(drafts.key_of(before), Draft(), refused)
+
+    async def _entitle(self, conversation: Conversation, model: LocalModel) -> None:
+        try:
+            with suppress(ParlourError):  # the first line serves well enough
+                await self._service.entitle(conversation, model)
+        finally:
+            self.read_ahead()
 
     def _take_measure(self, prompt: Prompt, measure: Fit | TooLong) -> None:
-        if prompt.chat == self.conversation.prompt().chat:
+        if prompt.started == self.conversation.chat.created:
             self._measure(measure)
 
     def _measure(self, measure: Fit | TooLong | None) -> None:

@@ -1,12 +1,14 @@
 """Keeps the model's cache level with the chat that is open, draft included."""
 
 import asyncio
+from collections.abc import Callable
 
 import psutil
 from psygnal import Signal
 
 from backend.engine.contract import Event, Fit, Load, Prepare, Prompt
 from backend.engine.host import ModelHost
+from backend.engine.turns import Priority
 from backend.errors import ParlourError, TooLong
 from backend.tasks import Tasks
 
@@ -23,7 +25,8 @@ def on_battery() -> bool:
 class ReadAhead:
     measured = Signal(Prompt, object)  # with its Fit, or TooLong
 
-    def __init__(self, host: ModelHost, tasks: Tasks) -> None:
+    def __init__(self, host: ModelHost, tasks: Tasks, is_busy: Callable[[], bool]) -> None:
+        self._is_busy = is_busy
         self._host = host
         self._tasks = tasks
         self._next: tuple[Load, Prompt, bool] | None = None
@@ -39,6 +42,8 @@ class ReadAhead:
 
     async def _pace(self) -> None:
         while wanted := self._next:
+            if self._is_busy():  # loading another model would end the request that is running
+                return
             load, prompt, browsing = wanted
             loading = self._host.start_loading(load)
             most = BATTERY_TOKENS if browsing and await asyncio.to_thread(on_battery) else None
@@ -58,8 +63,8 @@ class ReadAhead:
                 self.measured.emit(request.prompt, event)
 
         try:
-            if worker := self._host.ready_for(load):
-                await worker.call(request, pass_on)
+            if self._host.is_ready(load):
+                await self._host.call(load, request, pass_on, Priority.READING_AHEAD)
         except TooLong as refusal:
             self.measured.emit(request.prompt, refusal)
         except ParlourError:

@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from backend.chat import tool_format
+
 TAGS = {
     "<think>": "</think>",
     "[THINK]": "[/THINK]",
     "<|channel>thought": "<channel|>",
     "<seed:think>": "</seed:think>",
 }
-CHANNEL_OPENERS = ("<|channel|>", "<|start|>")
-CHANNEL_MARKERS = (*CHANNEL_OPENERS, "<|message|>", "<|end|>", "<|constrain|>")
+CHANNEL_OPENERS = ("<|channel|>", "<|start|>", "to=functions.")
+CHANNEL_MARKERS = ("<|channel|>", "<|start|>", "<|message|>", "<|end|>", "<|constrain|>")
 # Special tokens that must reach the splitter as text. Other control tokens are never shown.
-MARKERS = frozenset({*TAGS, *TAGS.values(), *CHANNEL_MARKERS, "<|channel>"})
+MARKERS = frozenset({*TAGS, *TAGS.values(), *CHANNEL_MARKERS, *tool_format.MARKERS, "<|channel>"})
 
 
 class Said(NamedTuple):
@@ -31,6 +33,20 @@ def unfinished_length(text: str, markers: Iterable[str]) -> int:
         if at >= 0:
             longest = max(longest, len(text) - at)
     return longest
+
+
+def lead_to_answer(prompt: str, template: str, reasoning: str) -> str:
+    """What follows a prompt so that the next thing the model writes is its answer."""
+    if "<|channel|>" in template:
+        thought = f"<|channel|>analysis<|message|>{reasoning}<|end|><|start|>assistant"
+        return f"{thought if reasoning else ''}<|channel|>final<|message|>"
+    for tag, closer in TAGS.items():
+        thought = f"{reasoning}\n{closer}" + ("\n\n" if tag == "<think>" else "")
+        if prompt.rstrip().endswith(tag):
+            return thought
+        if tag in template and not prompt.rstrip().endswith(closer):
+            return f"{tag}\n{thought}"
+    return ""
 
 
 class ReasoningSplitter:
@@ -79,6 +95,9 @@ class ReasoningSplitter:
         header, found, rest = self._held.partition("<|message|>")
         if found:
             self._place = "thought" if re.search(r"<\|channel\|>\s*analysis", header) else "answer"
+            if recipient := re.search(r"to=(?:functions\.)?([\w.-]+)", header):
+                # gpt-oss addresses a tool in the header. It goes on in a form that others use.
+                self._place, rest = "answer", f"[TOOL_CALLS]{recipient[1]}[ARGS]{rest}"
             self._closers, self._held = ("<|end|>",), rest
         return bool(found)
 

@@ -4,6 +4,38 @@ import codecs
 from collections.abc import Sequence
 
 from backend.chat.reasoning import ReasoningSplitter, Said, unfinished_length
+from backend.chat.tool_format import BRACKETS, parse_call
+from backend.engine.contract import Call, Tool
+
+
+class CallCatcher:
+    """Takes tool calls out of an answer, so that their markup is never shown."""
+
+    def __init__(self, *, inside: bool) -> None:
+        self.bodies: list[str] = []
+        self._closer: str | None = "" if inside else None
+        self._held = ""
+
+    def feed(self, piece: str, *, last: bool) -> str:
+        self._held += piece
+        shown = ""
+        while True:
+            markers = [self._closer] if self._closer else list(BRACKETS)
+            found = [(at, marker) for marker in markers if (at := self._held.find(marker)) >= 0]
+            if not found:
+                break
+            at, marker = min(found)
+            if self._closer is None:
+                shown += self._held[:at]
+            else:
+                self.bodies.append(self._held[:at])
+            self._held, self._closer = self._held[at + len(marker) :], BRACKETS.get(marker)
+        if self._closer is None:
+            end = len(self._held) - (0 if last else unfinished_length(self._held, BRACKETS))
+            shown, self._held = shown + self._held[:end], self._held[end:]
+        elif last:
+            self.bodies.append(self._held)
+        return shown
 
 
 class ReplyStream:
@@ -12,12 +44,26 @@ class ReplyStream:
     `prompt_ending` is how the template opened the reply; None marks raw text, which is not split.
     """
 
-    def __init__(self, stops: Sequence[str], prompt_ending: str | None = "") -> None:
+    def __init__(
+        self,
+        stops: Sequence[str],
+        prompt_ending: str | None = "",
+        tools: Sequence[Tool] = (),
+        *,
+        must_call: bool = False,
+    ) -> None:
         self.stopped = False
+        self._tools = tools
+        self._catcher = CallCatcher(inside=must_call) if tools else None
         self._stops = [stop for stop in stops if stop]
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._splitter = None if prompt_ending is None else ReasoningSplitter(prompt_ending)
         self._held = ""
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        bodies = self._catcher.bodies if self._catcher else ()
+        return tuple(parse_call(body, self._tools) for body in bodies)
 
     def feed(self, piece: bytes) -> Said:
         return self._advance(self._decoder.decode(piece), last=False)
@@ -30,6 +76,8 @@ class ReplyStream:
         if self.stopped:
             return Said()
         said = self._splitter.feed(text, last=last) if self._splitter else Said(text)
+        if self._catcher:
+            said = Said(self._catcher.feed(said.text, last=last), said.reasoning)
         if not self._stops:
             return said
         text = self._held + said.text

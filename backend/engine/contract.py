@@ -1,30 +1,54 @@
 """Everything that crosses between Parlour and its workers."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from backend.engine.sampling import Sampling
+from backend.engine.sampling import Sampling, Stop
+from backend.models.facts import Facts, Kind
 
-Kind = Literal["chat", "embedding", "speech"]
-Role = Literal["system", "user", "assistant"]
-FinishReason = Literal["stop", "length", "context"]
+Role = Literal["system", "user", "assistant", "tool"]
+Thinking = Literal["off", "low", "medium", "high"]
+FinishReason = Literal["stop", "length", "context", "tool_calls"]
 SAMPLE_RATE = 16_000  # all audio is mono float32 at this rate
 
+Alternatives = tuple[tuple[int, float], ...]  # likeliest tokens, with log-probabilities
 R = TypeVar("R")
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: str  # a JSON schema
+
+
+class Call(Struct, frozen=True):
+    """A model's call of a tool."""
+
+    id: str
+    name: str
+    arguments: str  # a JSON object, or what the model wrote if there is a problem
+    problem: str = ""
 
 
 class Turn(Struct, frozen=True):
     role: Role
     text: str
+    pictures: tuple[bytes, ...] = ()  # PNG or JPEG, shown before the text
+    calls: tuple[Call, ...] = ()
+    answers: str = ""  # in a tool's turn, the id of the call
+    reasoning: str = ""
 
 
 class Prompt(Struct, frozen=True):
-    """Turns that end with the user's, or raw text to complete."""
+    """Turns that end with the user's or a tool's, or raw text to complete."""
 
     content: tuple[Turn, ...] | str
     chat: str | None = None  # names the snapshot; without it nothing reaches the disk
     started: float | None = None  # the date that templates print, fixed so that caches last
+    thinking: Thinking | None = None  # None leaves it to the template
+    tools: tuple[Tool, ...] = ()
+    begun: Turn | None = None  # a reply to go on with, its reasoning taken as finished
 
 
 class Tagged(Struct, frozen=True, tag=True):
@@ -45,7 +69,7 @@ class Fit(Tagged, frozen=True):
 
     tokens: int
     context: int
-    forgotten: int = 0  # oldest turns left out, the system prompt not counted
+    forgotten: int = 0  # the oldest exchanges that are left out, each begun by a user's turn
     notices: tuple[str, ...] = ()
 
 
@@ -56,7 +80,8 @@ class Token(Tagged, frozen=True):
     text: str = ""
     reasoning: str = ""
     logprob: float | None = None
-    alternatives: tuple[tuple[int, float], ...] = ()
+    alternatives: Alternatives = ()
+    spellings: tuple[bytes, ...] = ()  # with a log-probability: this token's, then theirs
 
 
 # Results
@@ -71,7 +96,9 @@ class Loaded(Tagged, frozen=True):
     kind: Kind
     context: int
     template: str
-    device: str
+    device: str  # "CPU", or a GPU's name
+    share_on_gpu: float = 0.0  # of the weights
+    notice: str = ""  # why it runs with less than was first tried
 
 
 class Usage(Struct, frozen=True):
@@ -89,10 +116,34 @@ class Finished(Tagged, frozen=True):
     reason: FinishReason
     usage: Usage
     timings: Timings
+    calls: tuple[Call, ...] = ()
 
 
 class Vectors(Tagged, frozen=True):
     rows: list[list[float]]
+    tokens: int = 0
+
+
+class Device(Struct, frozen=True):
+    name: str
+    free: int
+    total: int
+    shared: bool  # it has no memory of its own
+
+
+class Speed(Struct, frozen=True):
+    per_byte: float
+    per_layer: float
+
+    def seconds(self, weights: float, layers: float) -> float:
+        """To write one token."""
+        return weights * self.per_byte + layers * self.per_layer
+
+
+class Machine(Tagged, frozen=True):
+    gpus: tuple[Device, ...] = ()
+    speeds: dict[str, Speed] = {}
+    features: str = ""
 
 
 class Segment(Struct, frozen=True):
@@ -115,6 +166,72 @@ class Obtained(Tagged, frozen=True):
     path: str
 
 
+class FoundModel(Struct, frozen=True):
+    app: str
+    name: str
+    path: str
+    facts: Facts
+    problem: str = ""
+
+
+class Discovered(Tagged, frozen=True):
+    models: list[FoundModel]
+
+
+class Variant(Struct, frozen=True):
+    label: str  # empty for weights that will be converted
+    download_size: int
+    facts: Facts | None
+    recommended: bool
+
+
+class Repository(Tagged, frozen=True):
+    repo: str
+    downloads: int = 0
+    gated: bool = False
+    card: str = ""
+    variants: list[Variant] = []
+    problem: str = ""
+
+
+class Repositories(Tagged, frozen=True):
+    found: list[Repository]
+
+
+class Samples(Tagged, frozen=True):
+    samples: bytes  # empty at the end
+    duration: float
+
+
+class Packed(Tagged, frozen=True):
+    """MessagePack, for values that belong to the layers above this one."""
+
+    data: bytes
+
+
+class ToolList(Tagged, frozen=True):
+    tools: list[Tool]
+
+
+class ToolOutput(Tagged, frozen=True):
+    text: str
+    failed: bool
+
+
+class Imported(Tagged, frozen=True):
+    added: int
+    known: int
+    skipped: list[str]
+
+    @property
+    def summary(self) -> str:
+        return f"Imported {self.added:,} chats; {self.known:,} were here already; skipped {len(self.skipped):,}."
+
+
+class Finding(Tagged, frozen=True):
+    text: str
+
+
 class SpeechChances(Tagged, frozen=True):
     frames: list[float]
 
@@ -126,19 +243,86 @@ class Request(Tagged, Generic[R], frozen=True):
     """R is the result. A request ends exactly once: with that, cancelled, or failed."""
 
 
+class Tuning(Struct, frozen=True, omit_defaults=True):
+    """One model's overrides. None is automatic."""
+
+    device: (
+        Annotated[
+            str,
+            Meta(title="Device", description="CPU, or a GPU's name.", extra={"choices": "devices"}),
+        ]
+        | None
+    ) = None
+    gpu_layers: (
+        Annotated[
+            int,
+            Meta(title="GPU layers", description="How many layers the GPU holds.", ge=0, le=1024),
+        ]
+        | None
+    ) = None
+    context: (
+        Annotated[
+            int,
+            Meta(
+                title="Context length",
+                description="Tokens that the model can keep in mind.",
+                ge=256,
+                le=2**24,
+            ),
+        ]
+        | None
+    ) = None
+    threads: (
+        Annotated[
+            int,
+            Meta(
+                title="Threads",
+                description="Automatic is one for each physical core.",
+                ge=1,
+                le=256,
+            ),
+        ]
+        | None
+    ) = None
+    cache_type: (
+        Annotated[
+            Literal["f16", "q8_0", "q4_0"],
+            Meta(
+                title="Cache type",
+                description="Smaller saves memory, and is less exact.",
+            ),
+        ]
+        | None
+    ) = None
+    template: (
+        Annotated[
+            str,
+            Meta(
+                title="Chat template",
+                description="Jinja, in place of the model's own.",
+                extra={"choices": "lines"},
+            ),
+        ]
+        | None
+    ) = None
+    stop: Stop | None = None
+
+
 class Load(Request[Loaded], frozen=True):
     path: str
-    kind: Kind = "chat"
-    context: int | None = None
-    threads: int | None = None
-    cache_per_token: int = 0  # bytes, estimated from the header
+    facts: Facts = Facts("chat", "", 0)
+    tuning: Tuning = Tuning()
     snapshots: str | None = None
+    projector: str | None = None
 
 
 class Generate(Request[Finished], frozen=True):
     prompt: Prompt
     sampling: Sampling = Sampling()
     logprobs: int | None = None  # alternatives for each token; None skips the sum over all tokens
+    schema: str | None = None  # a JSON schema that the answer must follow
+    must_call: bool = False  # the answer is a call of one of the prompt's tools
+    written: tuple[int, ...] = ()  # tokens already delivered, when a request goes on after a pause
 
 
 class Prepare(Request[Done], frozen=True):
@@ -154,6 +338,11 @@ class Forget(Request[Done], frozen=True):
 
 class Embed(Request[Vectors], frozen=True):
     texts: tuple[str, ...]
+    cut: bool = False  # a text that is too long is cut short, not refused
+
+
+class Survey(Request[Machine], frozen=True):
+    measure: bool
 
 
 class Transcribe(Request[Transcript], frozen=True):
@@ -169,9 +358,47 @@ class DetectSpeech(Request[SpeechChances], frozen=True):
     restart: bool = False
 
 
-class DecodeAudio(Request[Done], frozen=True):
+class DecodeAudio(Request[Samples], frozen=True):
     path: str
-    into: str
+
+
+class Extract(Request[Packed], frozen=True):
+    """Of one of a path, a picture and a text."""
+
+    name: str
+    document: str  # its id, should it prove too large to go in whole
+    room: int  # tokens
+    path: str = ""
+    picture: bytes = b""
+    text: str = ""
+
+
+class ConnectTools(Request[ToolList], frozen=True):
+    command: str
+    args: list[str]
+    env: dict[str, str] | None
+    cwd: str | None
+
+
+class CallTool(Request[ToolOutput], frozen=True):
+    name: str
+    arguments: str
+
+
+class Probe(Request[Finding], frozen=True):
+    """What a worker has to say for the doctor's report."""
+
+
+class Import(Request[Imported], frozen=True):
+    database: str
+    path: str
+
+
+class Export(Request[Done], frozen=True):
+    database: str
+    path: str
+    chat: str | None
+    style: Literal["md", "html", "json"]
 
 
 class Pull(Request[Obtained], frozen=True):
@@ -186,17 +413,62 @@ class Convert(Request[Obtained], frozen=True):
     folder: str
 
 
+class Discover(Request[Discovered], frozen=True):
+    folder: str | None
+
+
+class SearchHub(Request[Repositories], frozen=True):
+    text: str
+
+
+class Describe(Request[Repository], frozen=True):
+    repo: str
+
+
+class KeepToken(Request[Done], frozen=True):
+    token: str  # empty removes it
+
+
 AnyRequest = (
     Load
     | Generate
     | Prepare
     | Forget
     | Embed
+    | Survey
     | Transcribe
     | DetectSpeech
     | DecodeAudio
     | Pull
+    | Probe
     | Convert
+    | Extract
+    | ConnectTools
+    | CallTool
+    | Import
+    | Export
+    | Discover
+    | SearchHub
+    | Describe
+    | KeepToken
 )
 Event = Progress | Fit | Token
-Result = Done | Loaded | Finished | Vectors | Transcript | Obtained | SpeechChances
+Result = (
+    Done
+    | Finding
+    | Samples
+    | Packed
+    | ToolList
+    | ToolOutput
+    | Imported
+    | Discovered
+    | Repository
+    | Repositories
+    | Machine
+    | Loaded
+    | Finished
+    | Vectors
+    | Transcript
+    | Obtained
+    | SpeechChances
+)

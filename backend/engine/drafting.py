@@ -53,9 +53,10 @@ class Drafter:
     """Scores its guess at every token, drafted or not, so learning the odds costs nothing."""
 
     def __init__(self, prompt: Sequence[int], capacity: int) -> None:
+        words = [token for token in prompt if token >= 0]  # pictures cannot be written
         self._tokens = np.empty(capacity + 1, np.int32)
-        self._tokens[: len(prompt)] = prompt
-        self._length = len(prompt)
+        self._tokens[: len(words)] = words
+        self._length = len(words)
         self._source = 0  # where the guess is copied from
         self._matched = 0  # how many tokens before that agree with the newest ones
         self._tries = [0.0] * (band(LONGEST_MATCH) + 1)

@@ -2,17 +2,22 @@
 
 import asyncio
 import hashlib
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from psygnal import Signal
 
 from backend.engine.contract import Event, Load, Loaded, Progress, R, Request
+from backend.engine.turns import Priority, Turns
 from backend.engine.worker import OnEvent, Worker, ignore
 from backend.errors import WorkerDied, explain
 
 REPEATER = "repeater"
+ECHO = "backend.engine.repeater:Repeater"
+WHISPER = "backend.engine.whisper:WhisperEngine"
+LLAMA = "backend.engine.llama.engine:LlamaEngine"
 
 
 class Status(NamedTuple):
@@ -24,16 +29,21 @@ class Status(NamedTuple):
 
 def engine_for(load: Load) -> str:
     if load.path == REPEATER:
-        return "backend.engine.repeater:Repeater"
-    if load.kind == "speech":
-        return "backend.engine.whisper:WhisperEngine"
-    return "backend.engine.llama.engine:LlamaEngine"
+        return ECHO
+    if load.facts.kind == "speech":
+        return WHISPER
+    return LLAMA
 
 
 class ModelHost:
     changed = Signal(Status)
 
-    def __init__(self, load_marks: Path) -> None:
+    def __init__(self, load_marks: Path, turns: Turns, idle_seconds: Callable[[], float]) -> None:
+        self._turns = turns
+        self._idle_seconds = idle_seconds
+        self._calls = 0
+        self._idle: asyncio.TimerHandle | None = None
+        self._unloading: asyncio.Task[None] | None = None
         self.status = Status("empty")
         self.worker: Worker | None = None
         self._load_marks = load_marks
@@ -41,15 +51,28 @@ class ModelHost:
         self._loading: asyncio.Task[Worker] | None = None
         self._held = False
 
-    async def call(self, load: Load, request: Request[R], on_event: OnEvent = ignore) -> R:
-        worker = await self.load(load)
-        return await worker.call(request, on_event)
+    async def call(
+        self,
+        load: Load,
+        request: Request[R],
+        on_event: OnEvent = ignore,
+        priority: Priority = Priority.REPLY,
+    ) -> R:
+        self._calls += 1
+        try:
+            worker = await self.load(load)
+            on_gpu = self.status.loaded is not None and self.status.loaded.share_on_gpu == 1
+            with nullcontext() if on_gpu else self._turns.claim(self, priority):
+                return await worker.call(request, on_event)
+        finally:
+            self._calls -= 1
+            self._restart_idle_clock()
 
     async def load(self, load: Load) -> Worker:
         return await asyncio.shield(self.start_loading(load))
 
-    def ready_for(self, load: Load) -> Worker | None:
-        return self.worker if load == self._wanted and self.status.phase == "ready" else None
+    def is_ready(self, load: Load) -> bool:
+        return load == self._wanted and self.status.phase == "ready"
 
     def failed_with(self, load: Load) -> bool:
         return load == self._wanted and self.status.phase == "failed"
@@ -71,14 +94,26 @@ class ModelHost:
         return self._wanted is not None and self._wanted.path == path
 
     def hold(self, on: bool) -> None:
-        self._held = on
-        if self.worker:
+        if self.worker and on != self._held:
             self.worker.hold(on)
+        self._held = on
 
     async def close(self) -> None:
         loading, self._loading, self._wanted = self._loading, None, None
         self._set(Status("empty"))
         await self._retire(loading)
+        if self._idle:
+            self._idle.cancel()
+
+    def _restart_idle_clock(self) -> None:
+        def unload() -> None:
+            if not self._calls:
+                self._unloading = asyncio.create_task(self.close())
+
+        if self._idle:
+            self._idle.cancel()
+        if self._wanted and (seconds := self._idle_seconds()):
+            self._idle = asyncio.get_running_loop().call_later(seconds, unload)
 
     async def _retire(self, loading: asyncio.Task[Worker] | None) -> None:
         unfinished = loading is not None and loading.cancel()
@@ -108,6 +143,7 @@ class ModelHost:
             if not crashed:
                 await asyncio.to_thread(mark.unlink, missing_ok=True)
         self._set(Status("ready", loaded=loaded))
+        self._restart_idle_clock()
         return worker
 
     def _mark(self, load: Load) -> Path:

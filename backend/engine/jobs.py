@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from backend.engine.contract import AnyRequest, Event, Prepare, Result
+from backend.engine.contract import AnyRequest, Event, Forget, Prepare, Result
 from backend.engine.wire import Cancel, Close, Happened, Hold, Order, Report, Start
 from backend.errors import ParlourError
 
@@ -62,7 +62,11 @@ class JobQueue:
                 case Cancel() | Close():
                     self.closing |= isinstance(order, Close)
                     for job in (self._running, *self.waiting):
-                        if job and (isinstance(order, Close) or job.id == order.id):
+                        if job and (
+                            job.id == order.id
+                            if isinstance(order, Cancel)
+                            else not isinstance(job.request, Forget)
+                        ):
                             job.cancelled = True
             self.changed.notify_all()
 

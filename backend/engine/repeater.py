@@ -57,7 +57,7 @@ class Repeater(Engine):
     def handle(self, job: Job) -> Result:
         match request := job.request:
             case Load():
-                return Loaded("repeater", request.kind, CONTEXT, "", "CPU")
+                return Loaded("repeater", request.facts.kind, CONTEXT, "", "CPU")
             case Generate():
                 return self._echo(request, job)
             case Prepare():
@@ -66,7 +66,10 @@ class Repeater(Engine):
             case Forget():
                 return Done()
             case Embed():
-                return Vectors([count_words(text) for text in request.texts])
+                return Vectors(
+                    [count_words(text) for text in request.texts],
+                    sum(len(words(text)) for text in request.texts),
+                )
             case Transcribe():
                 seconds = len(request.samples) / 4 / SAMPLE_RATE
                 heard = Segment(0, seconds, f" {seconds:.1f} seconds of sound.")
@@ -76,19 +79,27 @@ class Repeater(Engine):
     def _echo(self, request: Generate, job: Job) -> Finished:
         job.emit(size := fit(request.prompt))
         started = time.perf_counter()
-        stream = ReplyStream(request.sampling.stop or ())
+        stream = ReplyStream(request.sampling.stop or (), "", request.prompt.tools)
         pieces = words(texts(request.prompt)[-1])
         allowed = pieces[: request.sampling.max_tokens]
         count = 0
         for count, piece in enumerate(allowed, 1):
             job.check()
             said = stream.feed(piece.encode())
+            if count <= len(request.written):
+                continue
             logprob = None if request.logprobs is None else 0.0
-            job.emit(Token(count, said.text, said.reasoning, logprob))
+            job.emit(Token(count, said.text, said.reasoning, logprob, (), (piece.encode(),)))
             if stream.stopped:
                 break
         said = stream.finish()
         job.emit(Token(None, said.text, said.reasoning))
         reason: FinishReason = "stop" if stream.stopped or allowed == pieces else "length"
+        calls = stream.calls
         speed = count / (time.perf_counter() - started)
-        return Finished(reason, Usage(size.tokens, 0, count), Timings(0.0, speed))
+        return Finished(
+            "tool_calls" if calls else reason,
+            Usage(size.tokens, 0, count),
+            Timings(0.0, speed),
+            calls,
+        )

@@ -10,11 +10,13 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import IO, Any, cast
 
 import msgspec
 
+from backend.engine.children import end_children
 from backend.engine.contract import AnyRequest, Event, R, Request
 from backend.engine.wire import (
     Cancel,
@@ -32,16 +34,28 @@ from backend.errors import WorkerDied
 
 log = logging.getLogger(__name__)
 
+REPORTS: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
 OnEvent = Callable[[Event], None]
 PATIENCE_SECONDS = 20  # to acknowledge a cancel or a close; after that the worker counts as hung
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # numpy's pool would spin against ggml's
-    "HF_HUB_DISABLE_TELEMETRY": "1",
+    # By default an OpenMP thread spins for milliseconds while it waits for the others. Once any
+    # other program takes a core, that slows a model fifty times over.
+    "GOMP_SPINCOUNT": "3000",
 }
+WORKER_FLAG = "--worker"
+PRIVACY = {"HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def ignore(_: object) -> None:
     pass
+
+
+def worker_command() -> list[str]:
+    if getattr(sys, "frozen", False):  # a bundle has no interpreter, only its own program
+        return [str(Path(sys.executable).with_stem("parlour")), WORKER_FLAG]
+    # -P: a folder named "backend" where the user stands must not be imported.
+    return [sys.executable, "-P", "-m", "backend.engine.worker_main"]
 
 
 def explain_death(status: int, last_words: str) -> str:
@@ -51,8 +65,8 @@ def explain_death(status: int, last_words: str) -> str:
         return "The engine ran out of memory. Close other apps or pick a smaller model."
     if status == -9:
         return "The engine was shut down, perhaps for lack of memory. Try again to restart it."
-    if status == -4:
-        return "The engine was built for instructions that this processor lacks."
+    if status in (-4, 0xC000001D):  # an illegal instruction, on Unix and on Windows
+        return "This processor lacks instructions that this engine needs, such as AVX2."
     return f"The engine stopped unexpectedly (status {status}). Try again to restart it."
 
 
@@ -89,11 +103,16 @@ class Worker:
                 self._send(Cancel(call_id))
                 self._unacknowledged[call_id] = self._loop.call_later(PATIENCE_SECONDS, self.kill)
 
+    def post(self, request: AnyRequest) -> None:
+        """For a request whose outcome is of no interest."""
+        self._send(Start(next(self._ids), request))
+
     def hold(self, on: bool) -> None:
         self._send(Hold(on))
 
     def kill(self) -> None:
-        if self._process:
+        if self._process and self._process.poll() is None:
+            end_children(self._process.pid)
             self._process.kill()
         self._outbox.put(None)  # closes its input, which also ends one that is still starting
 
@@ -103,6 +122,9 @@ class Worker:
         deadline = self._loop.call_later(0 if at_once else PATIENCE_SECONDS, self.kill)
         await asyncio.shield(self._gone)
         deadline.cancel()
+
+    async def aclose(self) -> None:
+        await self.close(at_once=True)
 
     def _send(self, order: Order) -> None:
         self._outbox.put(frame(order))
@@ -151,12 +173,11 @@ class Worker:
 
     def _run(self, engine: str) -> tuple[int, str]:
         process = self._process = subprocess.Popen(
-            # -P: a folder named "backend" where the user stands must not be imported.
-            [sys.executable, "-P", "-m", "backend.engine.worker_main", engine],
+            [*worker_command(), engine],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ | ENVIRONMENT,
+            env=ENVIRONMENT | os.environ | PRIVACY,
             process_group=None if sys.platform == "win32" else 0,  # Ctrl+C is the parent's
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
@@ -169,13 +190,17 @@ class Worker:
         ]
         for helper in helpers:
             helper.start()
-        decoder: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
-        with process.stdout, process.stderr:
+        try:
             for body in read_frames(process.stdout):
-                self._post(self._receive, decoder.decode(body))
-            self._outbox.put(None)
+                self._post(self._receive, REPORTS.decode(body))
+        except msgspec.DecodeError as error:
+            last_lines.append(f"An unreadable report: {error}".encode())
+        finally:
+            self._outbox.put(None)  # the worker exits when its input closes
             for helper in helpers:
                 helper.join()
+            process.stdout.close()
+            process.stderr.close()
         return process.wait(), b"".join(last_lines).decode(errors="replace")
 
     def _feed(self, pipe: IO[bytes]) -> None:
@@ -191,8 +216,5 @@ class Worker:
 
 async def call_once(engine: str, request: Request[R], on_event: OnEvent = ignore) -> R:
     """Runs one request in a worker of its own."""
-    worker = Worker(engine)
-    try:
+    async with aclosing(Worker(engine)) as worker:
         return await worker.call(request, on_event)
-    finally:
-        await worker.close(at_once=True)

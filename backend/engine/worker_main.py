@@ -8,11 +8,13 @@ import traceback
 
 import msgspec
 
+from backend.engine.children import end_children
 from backend.engine.jobs import Cancelled, Engine, Job, JobQueue
 from backend.engine.wire import Ended, Failure, Order, Report, frame, read_frames
 from backend.errors import ParlourError
 
 IDLE_SECONDS = 20
+ORDERS: msgspec.msgpack.Decoder[Order] = msgspec.msgpack.Decoder(Order)
 
 
 def run(engine: Engine, job: Job) -> Ended:
@@ -31,13 +33,13 @@ def run(engine: Engine, job: Job) -> Ended:
 
 
 def listen(queue: JobQueue) -> None:
-    decoder: msgspec.msgpack.Decoder[Order] = msgspec.msgpack.Decoder(Order)
     try:
         for body in read_frames(sys.stdin.buffer):
-            queue.obey(decoder.decode(body))
+            queue.obey(ORDERS.decode(body))
     except Exception:
         traceback.print_exc()
     # The pipe closes when the parent dies, however it dies.
+    end_children(os.getpid())
     os._exit(1)
 
 
@@ -52,7 +54,7 @@ def main() -> None:
 
     queue = JobQueue(report)
     threading.Thread(target=listen, args=(queue,), daemon=True).start()
-    engine: Engine = pkgutil.resolve_name(sys.argv[1])()
+    engine: Engine = pkgutil.resolve_name(sys.argv[-1])()
     patience: float | None = None
     while True:
         if job := queue.take(patience):

@@ -1,8 +1,10 @@
 """What a model is and what it needs, kept so that its header is read only once."""
 
-from msgspec import Struct
+from typing import Literal
 
-from backend.engine.contract import Kind
+from msgspec import Struct, structs
+
+Kind = Literal["chat", "embedding", "speech"]
 
 
 class Facts(Struct, frozen=True, omit_defaults=True):
@@ -15,6 +17,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     parameters: int = 0
     trained_context: int = 0
     has_template: bool = False
+    thinking: Literal["", "switch", "effort"] = ""  # the control that its template offers
     layers: int = 0
     width: int = 0
     feed_forward: int = 0
@@ -25,3 +28,15 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     window: int = 0
     window_cache_per_token: int = 0
     recurrent_state: int = 0
+    projector_size: int = 0
+
+    def resized(self, size: int, projector_size: int) -> "Facts":
+        """The same model at another quantisation."""
+        scale = size / self.size
+        return structs.replace(
+            self,
+            size=size,
+            read_per_token=int(self.read_per_token * scale),
+            experts_size=int(self.experts_size * scale),
+            projector_size=projector_size,
+        )

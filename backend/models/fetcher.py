@@ -16,6 +16,7 @@ from backend.models.convert.source import DESCRIPTION_FILES, Source
 from backend.models.download import bytes_present, download, require_space
 from backend.models.hub import Hub, Listing
 from backend.models.naming import safe_name
+from backend.models.projectors import best_projector
 from backend.models.variants import choose, variants
 
 REPORT_SECONDS = 0.1
@@ -41,6 +42,15 @@ def claimed(folder: Path, job: Job) -> Iterator[None]:
         lock.release()
 
 
+def description_files(listing: Listing, folder: Path) -> dict[str, Path]:
+    has_weights = any(name.endswith(".safetensors") for name in listing.sizes)
+    if "config.json" not in listing.sizes or not has_weights:
+        raise ParlourError(
+            f"{listing.repo} has no GGUF or safetensors weights. Look for a GGUF version of it."
+        )
+    return {name: folder / name for name in DESCRIPTION_FILES if name in listing.sizes}
+
+
 class Fetcher(Engine):
     def __init__(self) -> None:
         self._hub = Hub()
@@ -61,18 +71,14 @@ class Fetcher(Engine):
         folder = Path(request.folder)
         if found := variants(listing.sizes):
             names = choose(request.repo, found, request.quant)
+            if projector := best_projector(listing.sizes):
+                names = [*names, projector]
             targets = {name: folder / safe_name(PurePosixPath(name).name) for name in names}
             self._fetch(listing, targets, job)
             return targets[names[0]]
-        if "config.json" not in listing.sizes or not any(
-            name.endswith(".safetensors") for name in listing.sizes
-        ):
-            raise ParlourError(
-                f"{request.repo} has no GGUF or safetensors weights. Look for a GGUF version of it."
-            )
         originals = folder / "original"
+        small = description_files(listing, originals)
         originals.mkdir(exist_ok=True)
-        small = {name: originals / name for name in DESCRIPTION_FILES if name in listing.sizes}
         self._fetch(listing, small, None)
         try:
             source = Source(originals, request.repo)

@@ -111,6 +111,7 @@ def gguf_facts(headers: Sequence[Header], size: int) -> Facts:
         or shape.raw("attention.causal") is False
         or any(word in shape.architecture for word in ENCODERS)
     )
+    template = str(metadata.get("tokenizer.chat_template", ""))
     return Facts(
         kind="embedding" if embeds else "chat",
         architecture=shape.architecture,
@@ -118,7 +119,12 @@ def gguf_facts(headers: Sequence[Header], size: int) -> Facts:
         quant=QUANT_NAMES.get(metadata.get("general.file_type", -1), ""),
         parameters=sum(math.prod(tensor.shape) for tensor in tensors),
         trained_context=shape.number("context_length"),
-        has_template=bool(metadata.get("tokenizer.chat_template")),
+        has_template=bool(template),
+        thinking="switch"
+        if "enable_thinking" in template
+        else "effort"
+        if "reasoning_effort" in template
+        else "",
         layers=shape.layers,
         width=shape.number("embedding_length"),
         feed_forward=shape.number("feed_forward_length"),

@@ -78,7 +78,8 @@ class Cursor:
         return range(count)
 
 
-def parse_header(data: bytes | mmap.mmap) -> Header:
+def parse_header(data: bytes | mmap.mmap, *, brief: bool = False) -> Header:
+    """`brief` stops at the tokenizer, and so reads a few kilobytes in place of many megabytes."""
     cursor = Cursor(data)
     cursor.skip(len(MAGIC))
     if data[: len(MAGIC)] != MAGIC or cursor.numbers("I")[0] not in (2, 3):
@@ -86,9 +87,11 @@ def parse_header(data: bytes | mmap.mmap) -> Header:
     tensor_count, key_count = cursor.numbers("Q", 2)
     if max(tensor_count, key_count) > 1_000_000:
         raise Malformed
-    metadata = {}
+    metadata: dict[str, Any] = {}
     for _ in range(key_count):
         key = cursor.text()
+        if brief and key.startswith("tokenizer.") and "general.architecture" in metadata:
+            return Header(metadata, [], 0)
         metadata[key] = cursor.value(cursor.numbers("I")[0])
     tensors = []
     for _ in range(tensor_count):

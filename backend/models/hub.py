@@ -13,9 +13,11 @@ from huggingface_hub.errors import GatedRepoError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from keyring.errors import KeyringError
 
+from backend.engine.contract import Repository
 from backend.errors import ParlourError
 
 SILENCE_SECONDS = 10
+MOST_RESULTS = 30
 KEYRING_ENTRY = ("parlour", "huggingface")
 
 
@@ -71,6 +73,27 @@ class Hub:
             )
         return Listing(repo, info.sha or "main", {f.rfilename: f.size for f in info.siblings or ()})
 
+    def search(self, text: str) -> list[Repository]:
+        with plain_errors("The search"):
+            found = HfApi(token=self.token).list_models(
+                filter="gguf",
+                search=text,
+                sort="downloads",
+                limit=MOST_RESULTS,
+                expand=["gated", "downloads"],
+            )
+            return [Repository(each.id, each.downloads or 0, bool(each.gated)) for each in found]
+
+    def read(self, file: RemoteFile, start: int, size: int) -> bytes:
+        data = bytearray()
+        with plain_errors(file.repo), self.stream(file, start, start + size - 1) as response:
+            skip = 0 if response.status_code == 206 else start  # it ignored the range
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) >= skip + size:
+                    break
+        return bytes(data[skip : skip + size])
+
     def file(self, listing: Listing, name: str) -> RemoteFile:
         url = hf_hub_url(listing.repo, name, revision=listing.commit)
         with plain_errors(listing.repo):
@@ -80,11 +103,13 @@ class Hub:
         return RemoteFile(listing.repo, name, url, found.size, found.etag or "")
 
     @contextmanager
-    def stream(self, file: RemoteFile, start: int) -> Iterator[httpx2.Response]:
+    def stream(
+        self, file: RemoteFile, start: int, last: int | None = None
+    ) -> Iterator[httpx2.Response]:
         # The client drops the token when a redirect leaves the Hub.
         headers = build_hf_headers(token=self.token) | {"Accept-Encoding": "identity"}
-        if start:
-            headers["Range"] = f"bytes={start}-"
+        if start or last:
+            headers["Range"] = f"bytes={start}-{min(last, file.size - 1) if last else ''}"
         with get_session().stream(
             "GET", file.url, headers=headers, timeout=SILENCE_SECONDS, follow_redirects=True
         ) as response:

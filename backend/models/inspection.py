@@ -72,6 +72,15 @@ def whisper_facts(data: mmap.mmap) -> Facts:
     )  # fmt: skip
 
 
+def glance_at_model(path: Path) -> Facts:
+    """Rough facts at once, with no check that the file is whole."""
+    with opened(path) as data:
+        if data[:4] == WHISPER_MAGIC:
+            return Facts("speech", "whisper", len(data))
+        size = sum(file.stat().st_size for file in model_files(path))
+        return gguf_facts([parse_header(data, brief=True)], size)
+
+
 def inspect_model(path: Path) -> Facts:
     with opened(path) as data:
         if data[:4] == WHISPER_MAGIC:

@@ -8,13 +8,14 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from backend.engine.contract import Kind
+from backend.engine.contract import Tuning
 from backend.engine.host import REPEATER
 from backend.errors import ParlourError
-from backend.models.facts import Facts
+from backend.models.facts import Facts, Kind
 from backend.models.naming import model_stem, split_parts
 from backend.profile import replacing
 
+CARRIED = Path(__file__).parents[2] / "carried-models"
 KIND_NAMES = {"chat": "a chat model", "embedding": "an embedding model", "speech": "a speech model"}
 
 
@@ -23,10 +24,20 @@ class LocalModel(msgspec.Struct, frozen=True):
     path: str
     facts: Facts
     owned: bool = False  # Parlour wrote the file, so Parlour may delete it
+    projector: str | None = None
+    tuning: Tuning = Tuning()
+    tokens_per_s: float | None = None  # in its last long reply
 
     @property
     def kind(self) -> Kind:
         return self.facts.kind
+
+    def as_kind(self, kind: Kind) -> "LocalModel":
+        if self.kind != kind:
+            raise ParlourError(
+                f"{self.title} is {KIND_NAMES[self.kind]}. Pick {KIND_NAMES[kind]} for this."
+            )
+        return self
 
     @property
     def title(self) -> str:
@@ -34,12 +45,22 @@ class LocalModel(msgspec.Struct, frozen=True):
 
 
 def read_model(path: Path, name: str | None = None, *, owned: bool = False) -> LocalModel:
-    from backend.models.inspection import inspect_model  # brings numpy, which start-up avoids
+    # These bring numpy, which start-up does without.
+    from backend.models.inspection import inspect_model
+    from backend.models.projectors import projector_beside
 
     facts = inspect_model(path)
     # Links stay as they are: the parts of a split model are found by their names.
     first = Path(os.path.abspath(path)).with_name(split_parts(path.name)[0])  # noqa: PTH100
-    return LocalModel(name or model_stem(path.name), str(first), facts, owned)
+    if projector := projector_beside(first, facts.width) if facts.kind == "chat" else None:
+        facts = msgspec.structs.replace(facts, projector_size=projector.stat().st_size)
+    return LocalModel(
+        name or model_stem(path.name),
+        str(first),
+        facts,
+        owned,
+        str(projector) if projector else None,
+    )
 
 
 class Library:
@@ -47,8 +68,20 @@ class Library:
         self._index = folder / "library.json"
 
     def models(self, kind: Kind | None = None) -> list[LocalModel]:
+        return [
+            model for model in (*self._carried(), *self._listed()) if kind in (None, model.kind)
+        ]
+
+    def _carried(self) -> list[LocalModel]:
+        """The models inside an offline edition. Their paths are relative, as it may be moved."""
+        carried = Library(CARRIED)._listed()
+        return [
+            msgspec.structs.replace(m, path=str(CARRIED / m.path), owned=False) for m in carried
+        ]
+
+    def _listed(self) -> list[LocalModel]:
         try:
-            models = msgspec.json.decode(self._index.read_bytes(), type=list[LocalModel])
+            return msgspec.json.decode(self._index.read_bytes(), type=list[LocalModel])
         except FileNotFoundError:
             return []
         except msgspec.DecodeError:
@@ -57,7 +90,6 @@ class Library:
                 f"The list of models was damaged, and is now at {aside}. The model files are "
                 "untouched: add them again."
             ) from None
-        return [model for model in models if kind in (None, model.kind)]
 
     def resolve(self, wanted: str, kind: Kind) -> LocalModel:
         """Takes a model's name or a file's path."""
@@ -69,11 +101,7 @@ class Library:
                 raise ParlourError(f"There is no model called {wanted}. See `parlour models`.")
             model = read_model(Path(wanted))
             model = msgspec.structs.replace(model, name=model.path)
-        if model.kind != kind:
-            raise ParlourError(
-                f"{model.title} is {KIND_NAMES[model.kind]}. Pick {KIND_NAMES[kind]} for this."
-            )
-        return model
+        return model.as_kind(kind)
 
     def add(self, path: Path, name: str | None = None, *, owned: bool = False) -> LocalModel:
         model = read_model(path, name, owned=owned)
@@ -83,6 +111,8 @@ class Library:
             namesake = next((each for each in models if each.name == model.name), None)
             if namesake and namesake.path != model.path and Path(namesake.path).exists():
                 raise ParlourError(f"There is already a model called {model.name}. Use --name.")
+            if namesake:
+                model = msgspec.structs.replace(model, tuning=namesake.tuning)
             if any(each.owned and each.path == model.path for each in models):
                 model = msgspec.structs.replace(model, owned=True)
             models[:] = [*(each for each in models if each is not namesake), model]
@@ -91,21 +121,29 @@ class Library:
     def remove(self, name: str) -> LocalModel:
         with self._editing() as models:
             model = next((each for each in models if each.name == name), None)
+            if any(each.name == name for each in self._carried()):
+                raise ParlourError(f"{name} is part of this edition of Parlour, and goes with it.")
             if model is None:
                 raise ParlourError(f"There is no model called {name}. See `parlour models`.")
             models.remove(model)
             path = Path(model.path)
             if model.owned and all(each.path != model.path for each in models):
-                for part in split_parts(path.name):
+                for part in (*split_parts(path.name), Path(model.projector or path).name):
                     path.with_name(part).unlink(missing_ok=True)
                 with suppress(OSError):  # other files are in it
                     path.parent.rmdir()
         return model
 
+    def amend(self, name: str, **changes: object) -> None:
+        with self._editing() as models:
+            models[:] = [
+                msgspec.structs.replace(m, **changes) if m.name == name else m for m in models
+            ]
+
     @contextmanager
     def _editing(self) -> Iterator[list[LocalModel]]:
         self._index.parent.mkdir(exist_ok=True)
         with FileLock(self._index.with_suffix(".lock")):
-            yield (models := self.models())
+            yield (models := self._listed())
             with replacing(self._index) as file:
                 file.write(msgspec.json.format(msgspec.json.encode(models)))

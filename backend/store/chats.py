@@ -2,18 +2,27 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import apsw
 import msgspec
 from msgspec import structs
 
-from backend.chat.messages import Chat, Conversation, Details, Message, Part, Setup
+from backend.chat.messages import (
+    Attachment,
+    Chat,
+    Conversation,
+    Details,
+    Draft,
+    Message,
+    Part,
+    Setup,
+)
 from backend.errors import ParlourError
-from backend.store import search
+from backend.store import drafts, passages, search
 
-NEW_CHAT = ""  # the draft of a chat that has no message yet is stored under this id
-CHAT_COLUMNS = "id, title, created, updated, setup"
+CHAT_COLUMNS = "id, title, created, updated, setup, pinned, folder"
 UNREADABLE = Details(ending="failed", problem="This message is damaged and cannot be shown.")
 
 decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
@@ -30,7 +39,7 @@ def chat_from(row: tuple[Any, ...]) -> Chat:
         setup = decode_setup(row[4])
     except msgspec.DecodeError:
         setup = Setup()
-    return Chat(row[0], row[1], row[2], row[3], setup, *row[5:])
+    return Chat(row[0], row[1], row[2], row[3], setup, bool(row[5]), row[6])
 
 
 def message_from(row: tuple[Any, ...]) -> Message:
@@ -41,17 +50,30 @@ def message_from(row: tuple[Any, ...]) -> Message:
         return Message(role, (), UNREADABLE, created, number, parent)
 
 
-def list_chats(db: apsw.Connection, most: int = -1) -> list[Chat]:
-    rows = db.execute(f"SELECT {CHAT_COLUMNS} FROM chats ORDER BY updated DESC LIMIT ?", (most,))
+def list_chats(db: apsw.Connection, most_loose: int = -1) -> list[Chat]:
+    """Newest first. The limit spares those that are pinned or in a folder."""
+    rows = db.execute(
+        f"SELECT {CHAT_COLUMNS} FROM chats WHERE pinned OR folder != '' OR id IN"
+        " (SELECT id FROM chats ORDER BY updated DESC LIMIT ?) ORDER BY updated DESC",
+        (most_loose,),
+    )
     return [chat_from(row) for row in rows]
 
 
 def all_messages(db: apsw.Connection, chat: str) -> list[Message]:
-    rows = db.execute(
-        "SELECT id, parent, role, created, parts, details FROM messages WHERE chat = ? ORDER BY id",
-        (chat,),
+    query = (
+        "SELECT id, parent, role, created, parts, details FROM messages WHERE chat = ? ORDER BY id"
     )
-    return [message_from(row) for row in rows]
+    return [message_from(row) for row in db.execute(query, (chat,))]
+
+
+def branch_to(leaf: int | None, messages: Iterable[Message]) -> list[Message]:
+    by_id: dict[int | None, Message] = {message.id: message for message in messages}
+    branch = []
+    while leaf in by_id:
+        branch.append(by_id.pop(leaf))
+        leaf = branch[-1].parent
+    return branch[::-1]
 
 
 def load(db: apsw.Connection, chat: str) -> Conversation:
@@ -60,36 +82,52 @@ def load(db: apsw.Connection, chat: str) -> Conversation:
     ).fetchone()
     if row is None:
         raise ParlourError(f"There is no chat {chat}. See `parlour chats`.")
-    messages = {message.id: message for message in all_messages(db, chat)}
+    messages = all_messages(db, chat)
     versions: dict[int | None, list[int]] = defaultdict(list)
-    for message in messages.values():
+    for message in messages:
         versions[message.parent].append(message.id)
-    branch, at = [], row[-1]
-    while at in messages:
-        branch.append(messages.pop(at))
-        at = branch[-1].parent
-    return Conversation(chat_from(row[:-1]), tuple(branch[::-1]), dict(versions), stored=True)
+    branch = tuple(branch_to(row[-1], messages))
+    return Conversation(
+        chat_from(row), branch, dict(versions), stored=True, temporary=not db.filename
+    )
 
 
 def insert_chat(db: apsw.Connection, chat: Chat) -> None:
-    row = (chat.id, chat.title, chat.created, chat.updated, as_json(chat.setup))
-    db.execute(f"INSERT INTO chats ({CHAT_COLUMNS}) VALUES (?, ?, ?, ?, ?)", row)
+    row = (
+        chat.id,
+        chat.title,
+        chat.created,
+        chat.updated,
+        as_json(chat.setup),
+        chat.pinned,
+        chat.folder,
+    )
+    db.execute(f"INSERT INTO chats ({CHAT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def set_up(db: apsw.Connection, chat: str, setup: Setup) -> None:
     db.execute("UPDATE chats SET setup = ? WHERE id = ?", (as_json(setup), chat))
 
 
+def amend(db: apsw.Connection, chat: str, changes: Mapping[str, str | bool]) -> None:
+    db.execute(
+        "UPDATE chats SET title = coalesce(?, title), pinned = coalesce(?, pinned),"
+        " folder = coalesce(?, folder) WHERE id = ?",
+        (*map(changes.get, ("title", "pinned", "folder")), chat),
+    )
+
+
+def retitle(db: apsw.Connection, chat: Chat, title: str) -> None:
+    db.execute(
+        "UPDATE chats SET title = ? WHERE id = ? AND title = ?", (title, chat.id, chat.title)
+    )
+
+
 def insert_message(db: apsw.Connection, chat: str, message: Message) -> int:
+    parts, details = as_json(message.parts), as_json(message.details)
     db.execute(
         "INSERT INTO messages (chat, parent, role, created, parts, details) VALUES (?,?,?,?,?,?)",
-        (
-            chat,
-            message.parent,
-            message.role,
-            message.created,
-            *map(as_json, (message.parts, message.details)),
-        ),
+        (chat, message.parent, message.role, message.created, parts, details),
     )
     number = db.last_insert_rowid()
     search.index(db, number, message.text)
@@ -97,9 +135,13 @@ def insert_message(db: apsw.Connection, chat: str, message: Message) -> int:
 
 
 def extend(
-    db: apsw.Connection, conversation: Conversation, parent: int | None, new: list[Message]
+    db: apsw.Connection,
+    conversation: Conversation,
+    parent: int | None,
+    new: list[Message],
+    was_draft: bool,
 ) -> Conversation:
-    """Adds a chain of messages below `parent` and shows it. A draft that was sent is dropped."""
+    """Adds a chain of messages below `parent`, and shows it."""
     chat = conversation.chat
     if not conversation.stored:
         insert_chat(db, chat)
@@ -107,14 +149,19 @@ def extend(
         raise ParlourError("This chat has been deleted. Start a new one.")
     for message in new:
         parent = insert_message(db, chat.id, structs.replace(message, parent=parent))
+        file_documents(db, message, chat.id)
     db.execute(
         "UPDATE chats SET leaf = ?, updated = ?, setup = ? WHERE id = ?",
         (parent, time.time(), as_json(chat.setup), chat.id),
     )
-    db.execute(
-        "DELETE FROM drafts WHERE chat = ? AND text = ?", (draft_key(conversation), new[0].text)
-    )
+    if was_draft:
+        drafts.save(db, drafts.key_of(conversation), Draft())
     return load(db, chat.id)
+
+
+def file_documents(db: apsw.Connection, message: Message, chat: str) -> None:
+    filed = [(chat, each.document) for each in message.every(Attachment)]
+    db.executemany("UPDATE documents SET chat = ? WHERE id = ?", filed)
 
 
 def save_message(db: apsw.Connection, message: Message) -> None:
@@ -126,25 +173,32 @@ def save_message(db: apsw.Connection, message: Message) -> None:
         search.index(db, message.id, message.text)
 
 
+def descendants(db: apsw.Connection, chat: str, root: int | None) -> list[int | None]:
+    """Oldest first, beginning with the root."""
+    found = {root: None}
+    query = "SELECT id, parent FROM messages WHERE chat = ? ORDER BY id"
+    for number, parent in db.execute(query, (chat,)):
+        if parent in found:
+            found[number] = None
+    return list(found)
+
+
 def show_branch(db: apsw.Connection, chat: str, through: int | None) -> Conversation:
-    """Shows the newest branch that passes through a message."""
-    below = {through}
-    newest = through
-    for number, parent in db.execute(
-        "SELECT id, parent FROM messages WHERE chat = ? ORDER BY id", (chat,)
-    ):
-        if parent in below:
-            below.add(newest := number)
-    db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (newest, chat))
+    """Shows the newest branch that passes through a message, unless the one shown does."""
+    below = descendants(db, chat, through)
+    leaf = db.execute("SELECT leaf FROM chats WHERE id = ?", (chat,)).get
+    if leaf not in below:
+        db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (below[-1], chat))
     return load(db, chat)
 
 
 def withdraw(
-    db: apsw.Connection, before: Conversation, added: list[Message], keep_draft: bool
+    db: apsw.Connection, before: Conversation, added: Sequence[Message], was_draft: bool
 ) -> None:
     """Undoes `extend`."""
-    if keep_draft:
-        save_draft(db, draft_key(before), added[0].text)
+    if was_draft:
+        drafts.save(db, key := drafts.key_of(before), Draft.of(added[0]))
+        file_documents(db, added[0], key)
     if not before.stored:
         delete_chat(db, before.chat.id)
         return
@@ -152,20 +206,22 @@ def withdraw(
     db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (before.leaf, before.chat.id))
 
 
+def delete_branch(db: apsw.Connection, chat: str, root: Message) -> None:
+    doomed = set(descendants(db, chat, root.id))
+    attached = [
+        (m.id, part.document) for m in all_messages(db, chat) for part in m.every(Attachment)
+    ]
+    still_used = {document for number, document in attached if number not in doomed}
+    for _, document in attached:
+        if document and document not in still_used:
+            passages.delete(db, document)
+    db.executemany("DELETE FROM messages WHERE id = ?", [(number,) for number in doomed])
+    show_branch(db, chat, root.parent)
+
+
 def delete_chat(db: apsw.Connection, chat: str) -> None:
-    db.execute("DELETE FROM chats WHERE id = ?; DELETE FROM drafts WHERE chat = ?", (chat, chat))
-
-
-def draft_key(conversation: Conversation) -> str:
-    return conversation.chat.id if conversation.stored else NEW_CHAT
-
-
-def load_draft(db: apsw.Connection, key: str) -> str:
-    return str(db.execute("SELECT text FROM drafts WHERE chat = ?", (key,)).get or "")
-
-
-def save_draft(db: apsw.Connection, key: str, text: str) -> None:
-    if text:
-        db.execute("REPLACE INTO drafts VALUES (?, ?)", (key, text))
-    else:
-        db.execute("DELETE FROM drafts WHERE chat = ?", (key,))
+    db.execute(
+        "DELETE FROM chats WHERE id = :chat; DELETE FROM documents WHERE chat = :chat;"
+        "DELETE FROM drafts WHERE chat IN (:chat, :queued)",
+        {"chat": chat, "queued": drafts.queue_key(chat)},
+    )

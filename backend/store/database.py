@@ -9,6 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import apsw
 from filelock import FileLock
+from psygnal import Signal
 
 from backend.errors import ParlourError
 from backend.store.migrations import MIGRATIONS, check_version, migrate
@@ -30,7 +31,9 @@ def plain_errors(path: Path | None) -> Iterator[None]:
     except apsw.FullError:
         raise ParlourError("The disk is full, so this was not saved. Free some space.") from None
     except (apsw.CorruptError, apsw.NotADBError):
-        raise Damaged(f"Your chats' file, {path}, is damaged. It was left as it is.") from None
+        raise Damaged(
+            f"Your chats' file, {path}, is damaged. The window offers to restore it."
+        ) from None
     except apsw.BusyError:
         raise ParlourError("Another program is holding your chats' file. Try again.") from None
     except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError):
@@ -61,6 +64,8 @@ def connect(path: Path | None, migrations: Sequence[str]) -> apsw.Connection:
 class Database:
     """With no path, it lives in memory."""
 
+    damaged = Signal()
+
     def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
         self.path = path
         self._migrations = migrations
@@ -78,8 +83,15 @@ class Database:
         """Empties the write-ahead log, which still holds deleted text."""
         await self._run(None, lambda db: db.pragma("wal_checkpoint", "truncate"))
 
+    async def while_closed(self, work: Callable[[], T]) -> T:
+        def run() -> T:
+            self._disconnect()
+            return work()
+
+        return await asyncio.wrap_future(self._thread.submit(run))
+
     async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(self._disconnect))
+        await self.while_closed(lambda: None)
         self._thread.shutdown()
 
     def _disconnect(self) -> None:
@@ -88,7 +100,7 @@ class Database:
             self._db = None
 
     async def _run(self, mode: str | None, work: Callable[[apsw.Connection], T]) -> T:
-        def transact() -> T:
+        def transact() -> T:  # type: ignore[return]
             with plain_errors(self.path):
                 db = self._db = self._db or connect(self.path, self._migrations)
                 if mode is None:
@@ -98,4 +110,8 @@ class Database:
                     return work(db)
 
         # Shielded: a write that was asked for happens, even if its caller is cancelled.
-        return await asyncio.shield(asyncio.wrap_future(self._thread.submit(transact)))
+        try:
+            return await asyncio.shield(asyncio.wrap_future(self._thread.submit(transact)))
+        except Damaged:
+            self.damaged.emit()
+            raise

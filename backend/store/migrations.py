@@ -15,6 +15,8 @@ MIGRATIONS = (
         created REAL NOT NULL,
         updated REAL NOT NULL,
         setup TEXT NOT NULL,
+        pinned INTEGER NOT NULL,
+        folder TEXT NOT NULL,
         leaf INTEGER
     );
     CREATE INDEX chats_by_update ON chats (updated);
@@ -28,11 +30,31 @@ MIGRATIONS = (
         details TEXT NOT NULL
     );
     CREATE INDEX messages_by_chat ON messages (chat);
-    CREATE TABLE drafts (chat TEXT PRIMARY KEY, text TEXT NOT NULL);
+    CREATE TABLE drafts (chat TEXT PRIMARY KEY, draft TEXT NOT NULL);
     CREATE VIRTUAL TABLE search USING fts5 (words, prefix = '1 2');
     INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
     CREATE TRIGGER forget_words AFTER DELETE ON messages BEGIN
         DELETE FROM search WHERE rowid = old.id;
+    END;
+
+    CREATE TABLE documents (id TEXT PRIMARY KEY, chat TEXT NOT NULL);
+    CREATE TABLE passages (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        document TEXT NOT NULL REFERENCES documents ON DELETE CASCADE,
+        file TEXT NOT NULL,
+        page INTEGER,
+        text TEXT NOT NULL
+    );
+    CREATE INDEX passages_by_document ON passages (document);
+    CREATE TABLE vectors (
+        passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
+        model TEXT NOT NULL,
+        vector BLOB NOT NULL
+    );
+    CREATE VIRTUAL TABLE passage_search USING fts5 (words, tokenize = porter);
+    INSERT INTO passage_search (passage_search, rank) VALUES ('secure-delete', 1);
+    CREATE TRIGGER forget_passage AFTER DELETE ON passages BEGIN
+        DELETE FROM passage_search WHERE rowid = old.id;
     END;
     """,
 )
@@ -42,7 +64,7 @@ def check_version(db: apsw.Connection, migrations: Sequence[str]) -> int:
     version = int(db.pragma("user_version"))
     if version > len(migrations):
         raise ParlourError(
-            "Your chats were saved by a newer Parlour, and were left untouched. Update to open them."
+            "Your chats were saved by a newer Parlour, and are untouched. Update to open them."
         )
     return version
 
@@ -51,7 +73,8 @@ def migrate(db: apsw.Connection, migrations: Sequence[str]) -> None:
     """The caller holds the lock that keeps other processes from migrating too."""
     for version in range(check_version(db, migrations), len(migrations)):
         if version:
-            backup = Path(db.filename).with_suffix(f".before-{version + 1}.db")
+            backup = Path(db.filename).parent / "backups" / f"before-version-{version + 1}.db"
+            backup.parent.mkdir(exist_ok=True)
             backup.unlink(missing_ok=True)
             db.execute("VACUUM INTO ?", (str(backup),))
         with db:

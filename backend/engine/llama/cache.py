@@ -6,21 +6,23 @@ window only while the cells before the cut survive. Those go back to a checkpoin
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import llama_cpp as ll
 import numpy as np
 from numpy.typing import NDArray
 
 from backend.chat.prompts import common_length
-from backend.engine.llama.model import BATCH, Model
+from backend.engine.llama.model import Model
 from backend.errors import ParlourError
+from backend.models.fit import BATCH, CHECKPOINT_BYTES, MOST_CHECKPOINTS
+
+if TYPE_CHECKING:
+    from backend.engine.llama.vision import Vision
 
 PARTIAL = ll.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 WHOLE = ll.LLAMA_STATE_SEQ_FLAGS_NONE
 ABORTED = 2
-MOST_CHECKPOINTS = 48
-CHECKPOINT_BYTES = 1_000_000_000
 
 Bytes = NDArray[np.uint8]
 
@@ -32,7 +34,9 @@ class Checkpoint(NamedTuple):
 
 
 class Cache:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, vision: "Vision | None" = None) -> None:
+        self._vision = vision
+        self.pictures: list[tuple[int, int]] = []  # where each ends; its tokens less its positions
         self.tokens: list[int] = []
         self.checkpoints: list[Checkpoint] = []
         self.has_logits = False  # whether the context's last row of logits follows `tokens`
@@ -63,7 +67,7 @@ class Cache:
         start, count = len(self.tokens), len(tokens)
         ids, positions, wanted = self._slots
         ids[:count] = tokens
-        positions[:count] = range(start, start + count)
+        positions[:count] = range(position := self._position(start), position + count)
         wanted[: count - outputs], wanted[count - outputs : count] = 0, 1
         self._batch.n_tokens = count
         # ggml asks after every operation, which is too dear for single tokens.
@@ -83,8 +87,21 @@ class Cache:
         if self.needs_checkpoints:  # the state is half updated
             self._restore(start)
         else:
-            ll.llama_memory_seq_rm(self._memory, 0, start, -1)
+            ll.llama_memory_seq_rm(self._memory, 0, position, -1)
         return False
+
+    def append_picture(self, token: int) -> None:
+        assert self._vision
+        piece = self._vision.pieces[token]
+        self.has_logits = False
+        if not self._vision.read(token, self._position(len(self.tokens))):
+            self.clear()
+            raise ParlourError("The model failed on a picture, probably for lack of memory.")
+        self.tokens += [token] * piece.tokens
+        self.pictures.append((len(self.tokens), piece.tokens - piece.positions))
+
+    def _position(self, length: int) -> int:
+        return length - sum(saved for end, saved in self.pictures if end <= length)
 
     def wait(self) -> None:
         """A GPU is still computing when `append` returns."""
@@ -111,21 +128,28 @@ class Cache:
         if self.recurrent or not self._window:
             return not self.recurrent
         # llama.cpp reports success for a cut behind the sliding window, then computes nonsense.
-        return ll.llama_memory_seq_pos_min(self._memory, 0) <= max(0, length - self._window)
+        return ll.llama_memory_seq_pos_min(self._memory, 0) <= max(
+            0, self._position(length) - self._window
+        )
 
     def clear(self) -> None:
         ll.llama_memory_clear(self._memory, False)
-        self.tokens, self.checkpoints, self.has_logits = [], [], False
+        self.tokens, self.checkpoints, self.pictures, self.has_logits = [], [], [], False
 
-    def checkpoint(self, *, before_reply: bool = False) -> None:
-        if not self.needs_checkpoints or not self.tokens:
-            return
-        if self.checkpoints and self.checkpoints[-1].length == len(self.tokens):
-            if before_reply:
-                self.checkpoints[-1] = self.checkpoints[-1]._replace(before_reply=True)
-            return
-        self.checkpoints.append(Checkpoint(len(self.tokens), self.export(PARTIAL), before_reply))
-        self._thin_out()
+    def checkpoint(self) -> None:
+        newest = self.checkpoints[-1].length if self.checkpoints else 0
+        if self.needs_checkpoints and len(self.tokens) > newest:
+            self.checkpoints.append(Checkpoint(len(self.tokens), self.export(PARTIAL)))
+            self._thin_out()
+
+    def mark_reply(self) -> None:
+        """The newest checkpoint is the one that Regenerate and the next turn will need."""
+        if self.checkpoints:
+            self.checkpoints[-1] = self.checkpoints[-1]._replace(before_reply=True)
+
+    def essential_checkpoints(self) -> list[Checkpoint]:
+        marked = [each for each in self.checkpoints if each.before_reply][-1:]
+        return marked + [each for each in self.checkpoints[-1:] if not each.before_reply]
 
     def export(self, flags: int = WHOLE) -> Bytes:
         size = ll.llama_state_seq_get_size_ext(self._context, 0, flags)
@@ -135,22 +159,29 @@ class Cache:
         )
         return state
 
-    def adopt(self, tokens: list[int], state: Bytes, checkpoints: list[Checkpoint]) -> None:
+    def adopt(
+        self,
+        tokens: list[int],
+        state: Bytes,
+        checkpoints: list[Checkpoint],
+        pictures: list[tuple[int, int]],
+    ) -> None:
         self.clear()
         if self._import(state, WHOLE):
-            self.tokens, self.checkpoints = tokens, checkpoints
+            self.tokens, self.checkpoints, self.pictures = tokens, checkpoints, pictures
         else:
             self.clear()
 
     def _import(self, state: Bytes, flags: int) -> bool:
         source = state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
-        return ll.llama_state_seq_set_data_ext(self._context, source, len(state), 0, flags) > 0  # type: ignore[arg-type]
+        return ll.llama_state_seq_set_data_ext(self._context, source, len(state), 0, flags) > 0
 
     def _truncate(self, length: int) -> bool:
         self.has_logits = False
         del self.tokens[length:]
         self.checkpoints = [point for point in self.checkpoints if point.length <= length]
-        return ll.llama_memory_seq_rm(self._memory, 0, length, -1)
+        self.pictures = [picture for picture in self.pictures if picture[0] <= length]
+        return ll.llama_memory_seq_rm(self._memory, 0, self._position(length), -1)
 
     def _restore(self, most: int) -> None:
         point = next((each for each in reversed(self.checkpoints) if each.length <= most), None)

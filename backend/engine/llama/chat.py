@@ -2,19 +2,23 @@
 
 import time
 from contextlib import closing
-from pathlib import Path
+
+from msgspec import structs
 
 from backend.chat.prompts import Built, PromptBuilder, common_length
 from backend.chat.reply_stream import ReplyStream
+from backend.chat.tool_format import call_schema
 from backend.engine.contract import (
     Finished,
     FinishReason,
     Generate,
+    Load,
     Prepare,
     Progress,
     Prompt,
     Timings,
     Token,
+    Turn,
     Usage,
 )
 from backend.engine.jobs import Job
@@ -28,12 +32,22 @@ from backend.errors import ParlourError
 
 
 class ChatModel:
-    def __init__(self, model: Model, snapshots: Path | None) -> None:
-        self.cache = Cache(model)
-        self.keeper = Keeper(snapshots, model, self.cache)
+    def __init__(self, model: Model, load: Load) -> None:
+        vision = None
+        if load.projector:
+            from backend.engine.llama.vision import (
+                Vision,  # slow to import, and most models are blind
+            )
+
+            vision = Vision(model, load.projector)
+        self.cache = Cache(model, vision)
+        self.keeper = Keeper(load, model, self.cache)
         self._model = model
         self._prompts = PromptBuilder(
-            model.vocabulary, model.vocabulary.template(), model.context_length
+            model.vocabulary,
+            model.vocabulary.template(),
+            model.context_length,
+            vision.tokens if vision else None,
         )
         self._reader = Reader(self.cache, on_gpu=model.gpu is not None)
         self._writer = Writer(self.cache, self._reader)
@@ -46,38 +60,63 @@ class ChatModel:
 
     def generate(self, request: Generate, job: Job) -> Finished:
         began = time.perf_counter()
-        prompt, cached = self._read(request.prompt, job)
+        source = request.prompt
+        schema = call_schema(source.tools) if request.must_call else request.schema
+        if schema and not source.begun:  # reasoning would not fit the schema
+            source = structs.replace(source, begun=Turn("assistant", ""))
+        prompt, cached = self._read(source, job, written=request.written)
+        self.cache.mark_reply()
         options = request.sampling.over(self._recommended)
-        vocabulary = self._model.vocabulary
-        stream = ReplyStream([*(options.stop or ()), *prompt.stops], prompt.ending)
+        stops = [*(options.stop or ()), *(self._model.tuning.stop or ()), *prompt.stops]
+        stream = ReplyStream(stops, prompt.ending, source.tools, must_call=request.must_call)
         room = self._model.context_length - len(prompt.tokens)
-        most = min(room, options.max_tokens or room)
-        reason: FinishReason = "length" if most == options.max_tokens else "context"
+        resumed, vocabulary = len(request.written), self._model.vocabulary
+        allowed = options.max_tokens - resumed if options.max_tokens else None
+        reason: FinishReason = "length" if allowed is not None and allowed <= room else "context"
+        most = room if allowed is None else min(room, allowed)
+        for token in request.written:
+            stream.feed(vocabulary.piece(token))
+        if stream.stopped or any(map(vocabulary.ends_turn, request.written[-1:])):
+            reason, most = "stop", 0
         count, first_at = 0, began
-        with closing(Sampler(self._model, options, prompt.tokens)) as sampler:
+        with closing(Sampler(self._model, options, prompt.tokens, schema)) as sampler:
+            sampler.skip(request.written)
             for count, (token, row) in enumerate(self._writer.write(sampler, most), 1):
+                self.cache.has_logits &= not schema  # a schema is applied to them in place
                 if count == 1:
                     first_at = time.perf_counter()
-                logprob, alternatives = None, []
-                if request.logprobs is not None:
-                    logprob, alternatives = sampler.logprobs(row, token, request.logprobs)
                 ended = vocabulary.ends_turn(token)
                 said = stream.feed(b"" if ended else vocabulary.piece(token))
-                job.emit(Token(token, said.text, said.reasoning, logprob, tuple(alternatives)))
+                if request.logprobs is None:
+                    job.emit(Token(token, said.text, said.reasoning))
+                else:
+                    logprob, others = sampler.logprobs(row, token, request.logprobs)
+                    spellings = tuple(map(vocabulary.piece, (token, *(each for each, _ in others))))
+                    job.emit(Token(token, said.text, said.reasoning, logprob, others, spellings))
                 if ended or stream.stopped:
                     reason = "stop"
                     break
                 job.check()
         if any(said := stream.finish()):
             job.emit(Token(None, said.text, said.reasoning))
-        speed = (count - 1) / (time.perf_counter() - first_at)
-        usage = Usage(len(prompt.tokens), cached, count)
-        return Finished(reason, usage, Timings(first_at - began, speed))
+        timings = Timings(first_at - began, max(0, count - 1) / (time.perf_counter() - first_at))
+        calls = stream.calls
+        reason = "tool_calls" if calls and reason == "stop" else reason
+        return Finished(
+            reason,
+            Usage(prompt.fit.tokens, min(cached, prompt.fit.tokens), resumed + count),
+            timings,
+            calls,
+        )
 
-    def _read(self, source: Prompt, job: Job, most: int | None = None) -> tuple[Built, int]:
+    def _read(
+        self, source: Prompt, job: Job, most: int | None = None, written: tuple[int, ...] = ()
+    ) -> tuple[Built, int]:
         """Also returns how many tokens were there already."""
         prompt = self._prompts.build(source)
         job.emit(prompt.fit)
+        if written:
+            prompt = prompt._replace(tokens=[*prompt.tokens, *written])
         self.keeper.switch_to(source.chat, prompt.tokens)
         if most is not None and len(prompt.tokens) - self.cache.usable_for(prompt.tokens) > most:
             return prompt, 0

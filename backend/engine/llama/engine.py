@@ -1,10 +1,5 @@
 """The llama.cpp engine."""
 
-from pathlib import Path
-
-import llama_cpp as ll
-import numpy as np
-
 from backend.engine.contract import (
     Done,
     Embed,
@@ -15,35 +10,21 @@ from backend.engine.contract import (
     Prepare,
     Progress,
     Result,
-    Vectors,
+    Survey,
 )
 from backend.engine.jobs import Engine, Job
 from backend.engine.llama import native
 from backend.engine.llama.chat import ChatModel
+from backend.engine.llama.embedder import Embedder
 from backend.engine.llama.model import Model
-from backend.errors import ParlourError, TooLong
-
-
-def embed(model: Model, text: str) -> list[float]:
-    tokens = model.vocabulary.tokenize(text, add_special=True) or model.vocabulary.with_bos([])
-    if len(tokens) > model.context_length:
-        raise TooLong(f"This model embeds at most {model.context_length:,} tokens at a time.")
-    if memory := ll.llama_get_memory(model.context):
-        ll.llama_memory_clear(memory, False)
-    ids = (ll.llama_token * len(tokens))(*tokens)
-    status = ll.llama_decode(model.context, ll.llama_batch_get_one(ids, len(ids)))
-    pooled = None if status else ll.llama_get_embeddings_seq(model.context, 0)
-    if not pooled:
-        raise ParlourError(f"{model.path.name} gave no embedding. Try another model.")
-    vector = np.array(pooled[: ll.llama_model_n_embd_out(model.handle)])
-    return list(map(float, vector / np.linalg.norm(vector)))
+from backend.models.fit import share_on_gpu
 
 
 class LlamaEngine(Engine):
     def __init__(self) -> None:
         native.start()
         self.chat: ChatModel | None = None
-        self._embedder: Model | None = None
+        self._embedder: Embedder | None = None
 
     def handle(self, job: Job) -> Result:
         match request := job.request:
@@ -58,7 +39,11 @@ class LlamaEngine(Engine):
                 self.chat.keeper.forget(request.chat)
                 return Done()
             case Embed() if self._embedder:
-                return Vectors([embed(self._embedder, text) for text in request.texts])
+                return self._embedder.embed(request.texts, job, cut=request.cut)
+            case Survey():
+                from backend.engine.llama.survey import survey  # slow to import, seldom used
+
+                return survey(measure=request.measure)
         return super().handle(job)
 
     def rest(self) -> None:
@@ -76,14 +61,20 @@ class LlamaEngine(Engine):
             return not job.cancelled
 
         model = Model(request, show)
-        if request.kind == "embedding":
-            self._embedder = model
+        if request.facts.kind == "embedding":
+            self._embedder = Embedder(model)
         else:
-            self.chat = ChatModel(model, Path(request.snapshots) if request.snapshots else None)
+            self.chat = ChatModel(model, request)
+        lesser = "less of it is on the GPU" if model.gpu else "it runs on the CPU"
         return Loaded(
             model.metadata("general.name") or model.path.stem,
-            request.kind,
+            request.facts.kind,
             model.context_length,
             model.vocabulary.template_source,
             model.gpu or "CPU",
+            share_on_gpu(request.facts, model.plan),
+            f"The first try at loading failed, so {lesser}, with a context of "
+            f"{model.context_length:,}."
+            if model.fell_back
+            else "",
         )

@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 
 from backend.chat.prompts import common_length
+from backend.engine.contract import Load
 from backend.engine.llama.cache import Bytes, Cache, Checkpoint
 from backend.engine.llama.model import Model
 from backend.engine.snapshots import delete_snapshots, make_room, snapshot_path
@@ -25,14 +26,17 @@ PREAMBLE = 12
 
 class Header(msgspec.Struct):
     tokens: list[int]
+    pictures: list[tuple[int, int]]
     state_size: int
-    checkpoints: list[tuple[int, int]]  # tokens, bytes
+    checkpoints: list[tuple[int, int, bool]]  # tokens, bytes, whether before a reply
 
 
-def fingerprint(model: Model) -> str:
+def fingerprint(model: Model, projector: str | None) -> str:
     file = model.path.stat()
     facts = (FORMAT, ll.__version__, model.path, file.st_size, file.st_mtime_ns, model.gpu)
-    return xxhash.xxh3_64_hexdigest(repr((*facts, model.context_length)).encode())
+    return xxhash.xxh3_64_hexdigest(
+        repr((*facts, model.context_length, model.tuning.cache_type, projector)).encode()
+    )
 
 
 def write(path: Path, header: Header, states: list[Bytes]) -> None:
@@ -48,9 +52,9 @@ def write(path: Path, header: Header, states: list[Bytes]) -> None:
 
 
 class Keeper:
-    def __init__(self, folder: Path | None, model: Model, cache: Cache) -> None:
-        self._folder = folder
-        self._fingerprint = fingerprint(model)
+    def __init__(self, load: Load, model: Model, cache: Cache) -> None:
+        self._folder = Path(load.snapshots) if load.snapshots else None
+        self._fingerprint = fingerprint(model, load.projector)
         self._cache = cache
         self._chat: str | None = None
         self._saved: list[int] = []
@@ -61,7 +65,8 @@ class Keeper:
         if chat == self._chat:
             return
         self.save()
-        self._chat, self._saved = chat, []
+        # What is in the cache now is another chat's, and must not be saved under this one.
+        self._chat, self._saved = chat, self._cache.tokens.copy()
         if chat and self._folder:
             if writing := self._writing.get(chat):
                 writing.result()
@@ -78,8 +83,13 @@ class Keeper:
         self.finish_writing()  # one copy in memory at a time
         self._saved = cache.tokens.copy()
         state = cache.export()
-        last = [point for point in cache.checkpoints if point.before_reply][-2:]
-        header = Header(self._saved, len(state), [(each.length, len(each.state)) for each in last])
+        last = cache.essential_checkpoints()
+        header = Header(
+            self._saved,
+            cache.pictures.copy(),
+            len(state),
+            [(each.length, len(each.state), each.before_reply) for each in last],
+        )
         path = snapshot_path(self._folder, self._chat, self._fingerprint)
         states = [state, *(point.state for point in last)]
         self._writing = {self._chat: self._disk.submit(write, path, header, states)}
@@ -110,10 +120,10 @@ class Keeper:
             return False
         end = state_start + header.state_size
         state, points = data[state_start:end], []
-        for length, size in header.checkpoints:
-            points.append(Checkpoint(length, np.array(data[end : end + size]), before_reply=True))
+        for length, size, before_reply in header.checkpoints:
+            points.append(Checkpoint(length, np.array(data[end : end + size]), before_reply))
             end += size
-        self._cache.adopt(header.tokens.copy(), state, points)
+        self._cache.adopt(header.tokens.copy(), state, points, header.pictures)
         self._saved = header.tokens
         path.touch()
         return True

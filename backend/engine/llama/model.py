@@ -1,4 +1,4 @@
-"""Loads a GGUF file and makes a context that suits this machine."""
+"""Loads a GGUF file where the plan puts it, and with less if that fails."""
 
 import ctypes
 from collections.abc import Callable
@@ -12,33 +12,36 @@ from backend.engine.cores import usable_cores
 from backend.engine.llama import native
 from backend.engine.llama.vocabulary import Vocabulary
 from backend.errors import ParlourError
+from backend.models.fit import BATCH, MOST_OUTPUTS, Plan, needs, plans
 from backend.units import size_text
 
-WANTED_CONTEXT = 16_384
-LEAST_CONTEXT = 2_048
-BATCH = 512
-MOST_OUTPUTS = 64  # logits are large, and only a draft needs more than one row
-WORKING_BYTES = 400_000_000
-NO_MEMORY = "Close other apps, shorten the context or pick a smaller model."
+CACHE_TYPES = {"f16": ll.GGML_TYPE_F16, "q8_0": ll.GGML_TYPE_Q8_0, "q4_0": ll.GGML_TYPE_Q4_0}
+EMBEDDED_AT_ONCE = 32
 
 
-def choose_context(load: Load, trained: int, spare_bytes: int) -> int:
-    if load.context:
-        context = min(load.context, trained)
-    else:
-        context = min(WANTED_CONTEXT, trained)
-        while context > LEAST_CONTEXT and context * load.cache_per_token > spare_bytes:
-            context = max(LEAST_CONTEXT, context // 2)
-    return context
+class TensorPlacement(ctypes.Structure):
+    _fields_ = (("pattern", ctypes.c_char_p), ("buffer_type", ctypes.c_void_p))
+
+
+def lacked_memory() -> bool:
+    said = "".join(native.recent_errors).lower()
+    return any(
+        sign in said for sign in ("alloc", "out of memory", "outofdevicememory", "mmap failed")
+    )
 
 
 def explain_refusal(path: Path) -> str:
     said = "".join(native.recent_errors)
     if "unknown model architecture" in said or "unknown pre-tokenizer" in said:
         return f"{path.name} is a kind of model that this version of llama.cpp cannot run."
-    if any(sign in said for sign in ("alloc", "out of memory", "mmap failed")):
-        return f"There is not enough memory to load {path.name}. {NO_MEMORY}"
+    if lacked_memory():
+        return (
+            f"There is not enough memory to load {path.name}. Close other apps, shorten the "
+            "context or pick a smaller model."
+        )
     detail = said.strip().partition("\n")[0].rpartition(": ")[2][:200]
+    if path.name.startswith("sha256-"):
+        return f"This Ollama model is in a form that only Ollama loads ({detail}). Get its GGUF."
     return f"{path.name} is damaged or incomplete ({detail}). Download it again."
 
 
@@ -47,58 +50,79 @@ class Model:
         self.path = Path(load.path)
         if not self.path.is_file():
             raise ParlourError(f"The model file {self.path} is gone. Add it again where it is now.")
-        self.gpu = native.gpu_name()
-        self.threads = load.threads or usable_cores()
+        self.tuning = load.tuning
+        self.threads = load.tuning.threads or usable_cores()
+        self._load = load
+        self._on_progress = ll.llama_progress_callback(lambda done, _: on_progress(done))
+        self._gpus = {} if load.tuning.device == "CPU" else native.gpus()
         memory = psutil.virtual_memory()
-        self._refuse_above(self.path.stat().st_size, memory.total)
-
-        params = ll.llama_model_default_params()
-        params.n_gpu_layers = -1
-        params.progress_callback = ll.llama_progress_callback(lambda done, _: on_progress(done))
-        handle = ll.llama_model_load_from_file(load.path.encode(), params)
-        if not handle:
-            raise ParlourError(explain_refusal(self.path))
-        self.handle = handle
-        self.vocabulary = Vocabulary(handle)
-
-        weights = ll.llama_model_size(handle)
-        spare = memory.available - WORKING_BYTES - (0 if self.gpu else weights)
-        trained = ll.llama_model_n_ctx_train(handle) or WANTED_CONTEXT
-        self.context_length = choose_context(load, trained, spare)
-        cache_bytes = self.context_length * load.cache_per_token
-        self._refuse_above(weights + cache_bytes, memory.total)
-        self.spare_bytes = max(0, spare - cache_bytes)
-        self.context = self._make_context(load)
+        for attempt, plan in enumerate(
+            plans(load.facts, load.tuning, memory.available, list(self._gpus))
+        ):
+            needed = needs(load.facts, plan, load.tuning.cache_type).on_cpu
+            if needed > memory.total:
+                raise ParlourError(
+                    f"{self.path.name} needs {size_text(needed)} of memory, and this computer has "
+                    f"{size_text(memory.total)}. Shorten the context or pick a smaller model."
+                )
+            native.recent_errors.clear()
+            if self._try(plan):
+                self.plan, self.fell_back = plan, attempt > 0
+                self.context_length = plan.context
+                self.gpu = plan.device.name if plan.device else None
+                self.spare_bytes = max(0, memory.available - needed)
+                self.vocabulary = Vocabulary(self.handle, load.tuning.template)
+                return
+            if not (plan.device or lacked_memory()):
+                break
+        raise ParlourError(explain_refusal(self.path))
 
     def metadata(self, key: str) -> str | None:
         value = ctypes.create_string_buffer(256)
-        found = ll.llama_model_meta_val_str(self.handle, key.encode(), value, len(value))  # type: ignore[arg-type]
+        found = ll.llama_model_meta_val_str(self.handle, key.encode(), value, len(value))
         return value.value.decode(errors="replace") if found >= 0 else None
 
-    def _refuse_above(self, needed: int, total: int) -> None:
-        if not self.gpu and needed > total:
-            raise ParlourError(
-                f"{self.path.name} needs {size_text(needed)} of memory, and this computer has "
-                f"{size_text(total)}. Shorten the context or pick a smaller model."
-            )
+    def close(self) -> None:
+        ll.llama_free(self.context)
+        ll.llama_model_free(self.handle)
 
-    def _make_context(self, load: Load) -> ll.llama_context_p:
+    def _try(self, plan: Plan) -> bool:
+        params = ll.llama_model_default_params()
+        params.progress_callback = self._on_progress
+        params.n_gpu_layers = plan.gpu_layers
+        # An empty list also keeps long prompts from being sent to a GPU that was not chosen.
+        devices = (ctypes.c_void_p * 2)(self._gpus[plan.device] if plan.device else None, None)
+        params.devices = ctypes.cast(devices, ctypes.c_void_p)
+        if plan.cpu_expert_layers:
+            layers = "|".join(map(str, range(plan.cpu_expert_layers)))
+            on_cpu = native.ggml("ggml_backend_cpu_buffer_type", ctypes.c_void_p)
+            self._placements = (TensorPlacement * 2)(
+                TensorPlacement(rf"^blk\.({layers})\..*_exps".encode(), on_cpu)
+            )
+            params.tensor_buft_overrides = ctypes.cast(self._placements, ctypes.c_void_p)
+        handle = ll.llama_model_load_from_file(self._load.path.encode(), params)
+        if not handle:
+            return False
+        context = ll.llama_init_from_model(handle, self._context_params(plan))
+        if not context:
+            ll.llama_model_free(handle)
+            return False
+        self.handle: ll.llama_model_p = handle
+        self.context: ll.llama_context_p = context
+        return True
+
+    def _context_params(self, plan: Plan) -> ll.llama_context_params:
         params = ll.llama_context_default_params()
+        params.n_ctx = plan.context
         params.n_threads = params.n_threads_batch = self.threads
         params.swa_full = False
         params.no_perf = True
-        if load.kind == "embedding":
-            params.embeddings = True
-            self.context_length = min(self.context_length, LEAST_CONTEXT)
-            params.n_batch = params.n_ubatch = self.context_length
+        params.type_k = params.type_v = CACHE_TYPES[self.tuning.cache_type or "f16"]
+        if self._load.facts.kind == "embedding":
+            params.embeddings = params.kv_unified = True
+            params.n_seq_max = EMBEDDED_AT_ONCE
+            params.n_batch = params.n_ubatch = plan.context
         else:
             params.n_batch = params.n_ubatch = BATCH
             params.n_outputs_max = MOST_OUTPUTS
-        while True:
-            params.n_ctx = self.context_length
-            if context := ll.llama_init_from_model(self.handle, params):
-                return context
-            # A length that the user chose is never changed behind their back.
-            if load.context or self.context_length <= LEAST_CONTEXT:
-                raise ParlourError(explain_refusal(self.path))
-            self.context_length //= 2
+        return params

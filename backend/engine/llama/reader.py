@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from backend.chat.prompts import Built
 from backend.engine.llama.cache import Cache
-from backend.engine.llama.model import BATCH
+from backend.models.fit import BATCH
 
 # The CPU's fast attention kernel works on this many tokens at once, and is not used for fewer.
 TILE = 64
@@ -27,9 +27,13 @@ class Reader:
             yield start
             # The newest checkpoint is also where an abandoned batch falls back to.
             if start == prompt.settled or not self._on_gpu or start % (4 * BATCH) < BATCH:
-                cache.checkpoint(before_reply=start == prompt.settled)
+                cache.checkpoint()
+            if tokens[start] < 0:
+                cache.append_picture(tokens[start])
+                continue
             stop_early = cache.needs_checkpoints and start < prompt.settled
             end = self._batch_end(start, prompt.settled if stop_early else len(tokens))
+            end = next((at for at in range(start, end) if tokens[at] < 0), end)
             began = time.perf_counter()
             if not cache.append(
                 tokens[start:end],

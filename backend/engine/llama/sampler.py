@@ -1,5 +1,6 @@
 """llama.cpp's samplers, chained in the order that llama-server uses."""
 
+import ctypes
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +9,9 @@ from typing import Any
 import llama_cpp as ll
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from backend.engine.contract import Alternatives
 from backend.engine.llama.model import Model
 from backend.engine.sampling import Sampling
 
@@ -33,7 +36,14 @@ def recommended_sampling(model: Model) -> Sampling:
 
 
 class Sampler:
-    def __init__(self, model: Model, options: Sampling, prompt: Sequence[int]) -> None:
+    def __init__(
+        self, model: Model, options: Sampling, prompt: Sequence[int], schema: str | None
+    ) -> None:
+        self._constraint = None
+        if schema:
+            from backend.engine.llama.constraint import Constraint  # slow to import, seldom used
+
+            self._constraint = Constraint(model.vocabulary, schema)
         self._context = model.context
         self._size = model.vocabulary.size
         self._chain = ll.llama_sampler_chain_init(ll.llama_sampler_chain_default_params())
@@ -41,7 +51,9 @@ class Sampler:
         if options.ignore_eos:
             banned += model.vocabulary.turn_endings
         if banned:
-            biases = (ll.llama_logit_bias * len(banned))(*((token, -math.inf) for token in banned))
+            biases = (ll.llama_logit_bias * len(banned))(
+                *(ll.llama_logit_bias(token, -math.inf) for token in banned)
+            )
             self._add(ll.llama_sampler_init_logit_bias(self._size, len(banned), biases))
 
         window = model.context_length if options.repeat_window == -1 else options.repeat_window
@@ -53,7 +65,7 @@ class Sampler:
         if window and penalties != (1.0, 0.0, 0.0):
             self._add(ll.llama_sampler_init_penalties(self._size, window, *penalties))
             for token in prompt[-window:]:
-                ll.llama_sampler_accept(self._chain, token)
+                ll.llama_sampler_accept(self._chain, max(0, token))
 
         if not options.temperature:
             self._add(ll.llama_sampler_init_greedy())
@@ -66,20 +78,38 @@ class Sampler:
         self._add(ll.llama_sampler_init_dist(seed))
 
     def pick(self, row: int) -> int:
-        return ll.llama_sampler_sample(self._chain, self._context, row)
+        if self._constraint:
+            self._constraint.restrict(self._logits(row))
+        token: int = ll.llama_sampler_sample(self._chain, self._context, row)
+        if self._constraint:
+            self._constraint.accept(token)
+        return token
 
-    def logprobs(self, row: int, token: int, top: int) -> tuple[float, list[tuple[int, float]]]:
+    def skip(self, written: Sequence[int]) -> None:
+        """Catches up with tokens that were chosen before a pause, so that a seed still repeats."""
+        last = ll.llama_sampler_chain_get(self._chain, ll.llama_sampler_chain_n(self._chain) - 1)
+        pair = (ll.llama_token_data * 2)()
+        for token in written:
+            ll.llama_sampler_apply(
+                last, ctypes.pointer(ll.llama_token_data_array(pair, 2, -1, False))
+            )
+            if self._constraint:
+                self._constraint.accept(token)
+
+    def logprobs(self, row: int, token: int, top: int) -> tuple[float, Alternatives]:
         """The model's own figures, before any sampling option."""
-        pointer: Any = ll.llama_get_logits_ith(self._context, row)
-        logits = np.ctypeslib.as_array(pointer, (self._size,))
+        logits = self._logits(row)
         peak = logits.max()
         total = peak + np.log(np.exp(logits - peak).sum())
-        best = np.argpartition(logits, -top)[-top:] if top else []
+        best = np.argpartition(logits, -top)[-top:] if top else np.empty(0, int)
         ranked = sorted(((int(at), float(logits[at] - total)) for at in best), key=lambda p: -p[1])
-        return float(logits[token] - total), ranked
+        return float(logits[token] - total), tuple(ranked)
 
     def close(self) -> None:
         ll.llama_sampler_free(self._chain)
+
+    def _logits(self, row: int) -> NDArray[np.float32]:
+        return np.ctypeslib.as_array(ll.llama_get_logits_ith(self._context, row), (self._size,))
 
     def _add(self, sampler: Any) -> None:
         ll.llama_sampler_chain_add(self._chain, sampler)

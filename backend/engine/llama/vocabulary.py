@@ -13,14 +13,13 @@ RESERVED = ll.LLAMA_TOKEN_ATTR_CONTROL | ll.LLAMA_TOKEN_ATTR_UNKNOWN
 
 
 class Vocabulary:
-    def __init__(self, model: ll.llama_model_p) -> None:
+    def __init__(self, model: ll.llama_model_p, template: str | None = None) -> None:
         handle = ll.llama_model_get_vocab(model)
         assert handle
         self.handle = handle
         self.size = ll.llama_vocab_n_tokens(handle)
-        self.template_source = (ll.llama_model_chat_template(model, None) or b"").decode(
-            errors="replace"
-        )
+        own = ll.llama_model_chat_template(model, None) or b""
+        self.template_source = template or own.decode(errors="replace")
         self._bos = ll.llama_vocab_bos(handle)
         self._marker = cache(self._marker_afresh)
         self.piece = cache(self._piece_afresh)
@@ -33,11 +32,11 @@ class Vocabulary:
             knows_chatml=len(self.tokenize("<|im_start|>")) == 1,
         )
 
-    def tokenize(self, text: str, *, add_special: bool = False) -> list[int]:
+    def tokenize(self, text: str, *, add_special: bool = False, markers: bool = True) -> list[int]:
         data = text.encode()
         room = 3 * len(data) + 8  # a space can become three byte tokens
         tokens = (ll.llama_token * room)()
-        count = ll.llama_tokenize(self.handle, data, len(data), tokens, room, add_special, True)
+        count = ll.llama_tokenize(self.handle, data, len(data), tokens, room, add_special, markers)
         return tokens[:count]
 
     def tokenize_continuation(self, text: str) -> list[int]:

@@ -27,7 +27,7 @@ class Writer:
         drafter = Drafter(text, end)
         draft: list[int] = []
         first_row = -1
-        while True:
+        while len(text) < end:
             for row, guess in enumerate([*draft, None], first_row):
                 token = sampler.pick(row)
                 yield token, row

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from backend.engine.contract import Progress
 from backend.errors import ParlourError
+from backend.models.convert.bert import BertRecipe
+from backend.models.convert.gpt2 import Gpt2Recipe
 from backend.models.convert.llama import LlamaRecipe
 from backend.models.convert.recipe import GgufRecipe
 from backend.models.convert.source import Source
@@ -16,6 +18,8 @@ from backend.models.naming import safe_name
 RECIPES: dict[str, type[GgufRecipe | WhisperRecipe]] = {
     "LlamaForCausalLM": LlamaRecipe,
     "MistralForCausalLM": LlamaRecipe,
+    "GPT2LMHeadModel": Gpt2Recipe,
+    "BertModel": BertRecipe,
     "WhisperForConditionalGeneration": WhisperRecipe,
 }
 

@@ -1,5 +1,6 @@
 """A folder in Hugging Face's layout: its JSON files and its safetensors."""
 
+import json
 import math
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -60,9 +61,9 @@ class Source:
         """An empty object if the file is absent."""
         path = self.folder / name
         try:
-            return msgspec.json.decode(path.read_text("utf-8-sig")) if path.exists() else {}
+            return json.loads(path.read_bytes()) if path.exists() else {}
         except ValueError as error:
-            raise ParlourError(f"{path} is not valid JSON in UTF-8 ({error}).") from None
+            raise ParlourError(f"{path} is not valid JSON ({error}).") from None
 
     def refuse(self, what: str) -> NoReturn:
         raise ParlourError(

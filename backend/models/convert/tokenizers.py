@@ -1,7 +1,7 @@
 """Writes a tokenizer into a GGUF header, or refuses one that llama.cpp would run differently."""
 
 import json
-from typing import Any, cast
+from typing import Any
 
 import gguf
 from gguf import GGUFWriter, TokenType
@@ -109,7 +109,7 @@ def write_sentencepiece(writer: GGUFWriter, source: Source, tokenizer: dict[str,
     writer.add_tokenizer_pre("default")
     writer.add_token_scores(
         [
-            cast(float, pieces.GetScore(at)) if at in entries and at not in added else -1000.0
+            pieces.GetScore(at) if at in entries and at not in added else -1000.0
             for at in range(source.config["vocab_size"])
         ]
     )

@@ -1,0 +1,12 @@
+"""A worker may have started programs, such as an MCP server. They end when it does."""
+
+from contextlib import suppress
+
+import psutil
+
+
+def end_children(pid: int) -> None:
+    with suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()

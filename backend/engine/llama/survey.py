@@ -1,0 +1,92 @@
+"""Measures this machine's devices by running two small models of random weights on each."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import gguf
+import llama_cpp as ll
+import numpy as np
+from msgspec import structs
+
+from backend.engine.contract import Load, Machine, Speed, Tuning
+from backend.engine.llama import native
+from backend.engine.llama.cache import Cache
+from backend.engine.llama.model import Model
+from backend.errors import ParlourError
+from backend.models.inspection import inspect_model
+
+WIDTH, FEED_FORWARD, HEADS, VOCABULARY = 1024, 4096, 16, 32
+# The first outgrows any processor cache and shows the bandwidth. The second has many thin layers
+# and shows what a layer costs whatever its size.
+PROBES = ((12, 1), (24, 8))  # layers, and by how much their width is divided
+SECONDS_EACH = 0.4
+
+
+def write_probe(path: Path, layers: int, thinning: int) -> None:
+    width, hidden = WIDTH // thinning, FEED_FORWARD // thinning
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(layers)
+    writer.add_context_length(256)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(hidden)
+    writer.add_head_count(HEADS // thinning)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_vocab_size(VOCABULARY)
+    writer.add_tokenizer_model("none")
+    layer = {f"attn_{part}": (width, width) for part in ("q", "k", "v", "output")}
+    layer |= {"ffn_gate": (hidden, width), "ffn_up": (hidden, width), "ffn_down": (width, hidden)}
+    matrices = {f"blk.{at}.{name}": shape for at in range(layers) for name, shape in layer.items()}
+    stored_as = gguf.GGMLQuantizationType.Q8_0
+    noise = np.random.default_rng(0).standard_normal(32 * 31, np.float32) / 64
+    blocks = gguf.quantize(noise, stored_as)
+    values = {
+        shape: np.resize(blocks, gguf.quant_shape_to_byte_shape(shape, stored_as))
+        for shape in {*layer.values(), (VOCABULARY, width)}
+    }
+    for name, shape in (matrices | {"token_embd": (VOCABULARY, width)}).items():
+        writer.add_tensor(f"{name}.weight", values[shape], raw_dtype=stored_as)
+    norms = (f"blk.{at}.{part}_norm" for at in range(layers) for part in ("attn", "ffn"))
+    for name in ("output_norm", *norms):
+        writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def step_seconds(load: Load, device: str) -> float:
+    model = Model(structs.replace(load, tuning=Tuning(device=device)), lambda _: True)
+    try:
+        if (model.gpu or "CPU") != device:
+            raise ParlourError(f"{device} cannot run a model.")
+        cache, steps = Cache(model), list[float]()
+        while len(steps) < 2 or (sum(steps[1:]) < SECONDS_EACH and len(steps) < 100):
+            began = time.perf_counter()
+            cache.append([1], outputs=1)
+            cache.wait()
+            steps.append(time.perf_counter() - began)
+        return float(np.median(steps[1:]))
+    finally:
+        model.close()
+
+
+def survey(*, measure: bool) -> Machine:
+    gpus = tuple(native.gpus())
+    speeds = {}
+    if measure:
+        with tempfile.TemporaryDirectory() as folder:
+            loads = []
+            for layers, thinning in PROBES:
+                write_probe(path := Path(folder, f"{layers}.gguf"), layers, thinning)
+                loads.append(Load(str(path), inspect_model(path)))
+            work = np.array([(each.facts.read_per_token, each.facts.layers) for each in loads])
+            for device in ("CPU", *(gpu.name for gpu in gpus)):
+                try:
+                    per_byte, per_layer = np.linalg.solve(
+                        work, [step_seconds(x, device) for x in loads]
+                    )
+                except ParlourError:
+                    continue
+                speeds[device] = Speed(max(float(per_byte), 2e-13), max(float(per_layer), 0.0))
+    return Machine(gpus, speeds, ll.llama_print_system_info().decode(errors="replace"))

@@ -1,0 +1,131 @@
+"""The whisper.cpp engine, on pywhispercpp's low-level binding."""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import _pywhispercpp as whisper
+import numpy as np
+
+from backend.engine.contract import (
+    SAMPLE_RATE,
+    Finding,
+    Load,
+    Loaded,
+    Probe,
+    Result,
+    Segment,
+    Transcribe,
+    Transcript,
+)
+from backend.engine.cores import usable_cores
+from backend.engine.jobs import Engine, Job
+from backend.errors import ParlourError
+
+FRAMES_PER_SECOND = 50  # of the encoder
+WHOLE_WINDOW = 1500
+# The encoder's time follows its window. Whisper was trained on 30 s, and errs more as the window
+# shrinks, so text that will be kept gets a longer one than text that will be replaced.
+LEAST_WINDOW = {"recording": WHOLE_WINDOW, "phrase": 512, "provisional": 192}
+SLACK = {"recording": 0, "phrase": 64, "provisional": 32}
+MOST_TOKENS_PER_SECOND = 12  # more than anyone says, so more means that it is looping
+LEAST_SAMPLES = int(1.1 * SAMPLE_RATE)  # whisper.cpp skips anything under a second
+ANNOTATION = re.compile(r"\s*(\[[^\]]*\]|^\s*\([^)]*\)\s*$|^\s*\*[^*]*\*\s*$|♪)")
+LOG_ERROR = 4
+FLASH = True
+
+
+def encoder_window(mode: str, seconds: float) -> int:
+    needed = math.ceil((seconds * FRAMES_PER_SECOND + SLACK[mode]) / 64) * 64
+    return min(WHOLE_WINDOW, max(LEAST_WINDOW[mode], needed))
+
+
+class WhisperEngine(Engine):
+    def __init__(self) -> None:
+        whisper.whisper_log_set(lambda level, text: level == LOG_ERROR and sys.stderr.write(text))
+        self._context: Any = None
+        self._threads = 1
+
+    def handle(self, job: Job) -> Result:
+        match request := job.request:
+            case Load():
+                return self._load(request)
+            case Probe():
+                return Finding(whisper.whisper_print_system_info())
+            case Transcribe() if self._context:
+                return self._transcribe(request, job)
+        return super().handle(job)
+
+    def _load(self, request: Load) -> Loaded:
+        path = Path(request.path)
+        if not path.is_file():
+            raise ParlourError(f"The model file {path} is gone. Add it again where it is now.")
+        params = whisper.whisper_context_default_params()
+        params.flash_attn = FLASH
+        self._context = whisper.whisper_init_from_file_with_params(request.path, params)
+        self._threads = request.tuning.threads or usable_cores()
+        # The binding wraps a null context without a word. Using one ends the worker, and it is
+        # better that this happens now than with the user's speech in hand.
+        self._multilingual = whisper.whisper_is_multilingual(self._context)
+        return Loaded(path.stem, "speech", WHOLE_WINDOW, "", "CPU")
+
+    def _transcribe(self, request: Transcribe, job: Job) -> Transcript:
+        samples = np.frombuffer(request.samples, np.float32)
+        seconds = len(samples) / SAMPLE_RATE
+        samples = np.pad(samples, (0, max(0, LEAST_SAMPLES - len(samples))))
+        language = request.language if self._multilingual else "en"
+        if language and whisper.whisper_lang_id(language) < 0:
+            raise ParlourError(
+                f"Whisper knows no language “{language}”. Use a code such as en or de."
+            )
+        window = encoder_window(request.mode, seconds)
+        segments = self._run(request, samples, language, window, job)
+        looping = len(segments) == 1 and whisper.whisper_full_n_tokens(
+            self._context, 0
+        ) >= self._most_tokens(seconds)
+        if request.mode == "phrase" and (looping or not segments):
+            again = Transcribe(b"", language, request.translate)  # the careful way, without context
+            segments = self._run(again, samples, language, WHOLE_WINDOW, job)
+        language = language or whisper.whisper_lang_str(whisper.whisper_full_lang_id(self._context))
+        kept = (Segment(each.start, min(each.end, seconds), each.text) for each in segments)
+        return Transcript(tuple(kept), language or "", seconds)
+
+    @staticmethod
+    def _most_tokens(seconds: float) -> int:
+        return min(220, int(MOST_TOKENS_PER_SECOND * seconds) + 12)
+
+    def _run(
+        self, request: Transcribe, samples: Any, language: str | None, window: int, job: Job
+    ) -> list[Segment]:
+        params = whisper.whisper_full_default_params(
+            whisper.whisper_sampling_strategy.WHISPER_SAMPLING_GREEDY
+        )
+        params.n_threads = self._threads
+        params.print_progress = params.print_realtime = False
+        params.language = language or "auto"
+        params.translate = request.translate and self._multilingual
+        params.no_context = params.suppress_nst = True
+        params.audio_ctx = window
+        if request.context:
+            params.initial_prompt = request.context
+        if request.mode != "recording":
+            params.single_segment = params.no_timestamps = True
+            params.temperature_inc = 0.0
+            params.max_tokens = self._most_tokens(len(samples) / SAMPLE_RATE)
+        params.set_abort_callback(job.should_stop)
+        failed = whisper.whisper_full(self._context, params, samples, len(samples))
+        job.check()
+        if failed:
+            raise ParlourError(f"The speech model failed (code {failed}). Try again.")
+        segments = []
+        for index in range(whisper.whisper_full_n_segments(self._context)):
+            text = whisper.whisper_full_get_segment_text(self._context, index).decode(
+                errors="ignore"
+            )
+            if any(map(str.isalnum, text := ANNOTATION.sub("", text))):
+                start = whisper.whisper_full_get_segment_t0(self._context, index) / 100
+                end = whisper.whisper_full_get_segment_t1(self._context, index) / 100
+                segments.append(Segment(start, end, text))
+        return segments

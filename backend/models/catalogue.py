@@ -1,0 +1,44 @@
+"""The models that Parlour recommends, and which of them suit this machine."""
+
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+
+import msgspec
+
+from backend.models.facts import Facts, Kind
+from backend.models.fit import Forecast
+
+COMFORTABLE_TOKENS_PER_S = 8
+
+
+class Entry(msgspec.Struct, frozen=True):
+    title: str
+    purpose: str
+    licence: str
+    sources: tuple[str, ...]  # tried in order
+    facts: Facts  # rough, so that it can be offered without touching the network
+
+
+def catalogue(kind: Kind | None = None) -> list[Entry]:
+    """Within a kind, from the least able to the most."""
+    entries = msgspec.json.decode(
+        (files("resources") / "catalogue.json").read_bytes(), type=list[Entry]
+    )
+    return [entry for entry in entries if kind in (None, entry.facts.kind)]
+
+
+def first_offers(entries: Sequence[Entry], judge: Callable[[Facts], Forecast]) -> list[Entry]:
+    """The best for this machine, a smaller one, and the quick trial."""
+    trial, *rest = entries
+    fitting = [entry for entry in rest if judge(entry.facts).verdict in ("easy", "fits")]
+    quick = [e for e in fitting if (judge(e.facts).tokens_per_s or 0) >= COMFORTABLE_TOKENS_PER_S]
+    if not fitting:
+        return [trial]
+    best = quick[-1] if quick else fitting[0]
+    smaller = [entry for entry in quick if entry.facts.size < 0.6 * best.facts.size]
+    return [best, *smaller[-1:], trial]
+
+
+def speech_offer(entries: Sequence[Entry], cores: int) -> Entry:
+    """Dictation must keep up with the speaker, and its cost grows steeply with the model."""
+    return entries[2 if cores >= 8 else 1 if cores >= 2 else 0]

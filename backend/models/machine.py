@@ -1,0 +1,57 @@
+"""What this computer has to offer a model. It is measured once, and remembered."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+from psygnal import Signal
+
+from backend.engine.contract import Machine, Survey, Tuning
+from backend.engine.host import LLAMA
+from backend.engine.turns import Priority, Turns
+from backend.engine.worker import call_once
+from backend.models.facts import Facts
+from backend.models.fit import Forecast, forecast, useful_gpus
+from backend.profile import replacing
+
+
+class ThisMachine:
+    changed = Signal()
+
+    def __init__(self, path: Path, turns: Turns) -> None:
+        self.known = Machine()
+        self._path = path
+        self._turns = turns
+        self._surveying = asyncio.Lock()
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            self.known = msgspec.json.decode(path.read_bytes(), type=Machine)
+
+    def forecast(self, facts: Facts, tuning: Tuning | None = None) -> Forecast:
+        memory = psutil.virtual_memory()
+        return forecast(facts, tuning or Tuning(), self.known, memory.available, memory.total)
+
+    def measured_device(self) -> str | None:
+        """A GPU with shared memory, if it is the best there is. The engine finds the others."""
+        useful = useful_gpus(self.known)
+        return useful[0].name if useful and all(gpu.shared for gpu in useful) else None
+
+    def hold(self, on: bool) -> None:
+        """A measurement goes first, so it is never asked to wait."""
+
+    async def survey(self) -> None:
+        async with self._surveying:
+            found, before = await call_once(LLAMA, Survey(measure=False)), self.known
+            names = [[gpu.name for gpu in each.gpus] for each in (found, before)]
+            if before.speeds and names[0] == names[1] and found.features == before.features:
+                self.known = msgspec.structs.replace(found, speeds=before.speeds)
+            else:
+                with self._turns.claim(self, Priority.SPEECH):
+                    self.known = await call_once(LLAMA, Survey(measure=True))
+                await asyncio.to_thread(self._save)
+            self.changed.emit()
+
+    def _save(self) -> None:
+        with replacing(self._path) as file:
+            file.write(msgspec.json.encode(self.known))

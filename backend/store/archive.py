@@ -1,0 +1,70 @@
+"""A chat with everything in it, as one value: for export, import and undo."""
+
+import apsw
+from msgspec import Struct, structs
+
+from backend.chat.messages import Attachment, Chat, Draft, Message, Passage
+from backend.store import chats, drafts, passages
+
+FORMAT = 1  # of exported JSON
+
+
+class Archived(Struct, frozen=True):
+    """Message ids mean something only within it. A parent comes before its children."""
+
+    chat: Chat
+    messages: list[Message]
+    leaf: int | None = None
+    draft: Draft = Draft()
+    documents: dict[str, list[Passage]] = {}
+
+    def shown(self) -> list[Message]:
+        return chats.branch_to(self.leaf, self.messages)
+
+
+def pack(db: apsw.Connection, chat: str) -> Archived:
+    conversation, messages, draft = (
+        chats.load(db, chat),
+        chats.all_messages(db, chat),
+        drafts.load(db, chat),
+    )
+    attached = (
+        each for message in (*messages, draft.as_message()) for each in message.every(Attachment)
+    )
+    documents = {
+        each.document: passages.of(db, each.document) for each in attached if each.document
+    }
+    return Archived(conversation.chat, messages, conversation.leaf, draft, documents)
+
+
+def unpack(db: apsw.Connection, archived: Archived, *, show_its_branch: bool = False) -> int:
+    """Adds what the store lacks, and returns how many messages that was."""
+    chat = archived.chat
+    if not db.execute("SELECT 1 FROM chats WHERE id = ?", (chat.id,)).fetchone():
+        chats.insert_chat(db, chat)
+        drafts.save(db, chat.id, archived.draft)
+    # A message is known by its place and its content, since other apps' ids are not kept.
+    known: dict[tuple[object, ...], list[int]] = {}
+    for each in chats.all_messages(db, chat.id):
+        known.setdefault((each.parent, each.role, each.created, each.text), []).append(each.id)
+    ids: dict[int | None, int] = {}
+    added = 0
+    for message in archived.messages:
+        parent = ids.get(message.parent)
+        if same := known.get((parent, message.role, message.created, message.text)):
+            ids[message.id] = same.pop(0)
+        else:
+            ids[message.id] = chats.insert_message(
+                db, chat.id, structs.replace(message, parent=parent)
+            )
+            added += 1
+    for document, content in archived.documents.items():
+        if not passages.of(db, document, most=1):
+            passages.add(db, document, chat.id, content)
+    if added or show_its_branch:
+        leaf = ids.get(archived.leaf) or max(ids.values(), default=None)
+        db.execute(
+            "UPDATE chats SET leaf = ?, updated = max(updated, ?) WHERE id = ?",
+            (leaf, chat.updated, chat.id),
+        )
+    return added

@@ -1,0 +1,114 @@
+"""Chats as Markdown, HTML or JSON. JSON has every branch, and imports back with nothing lost."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Literal
+
+import apsw
+import msgspec
+from markdown_it.renderer import RendererHTML
+
+from backend.chat.markdown import blocks, parser
+from backend.chat.messages import (
+    Attachment,
+    Excerpts,
+    Message,
+    Part,
+    Picture,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from backend.chat.turns import quote_passages
+from backend.store import archive, chats
+from backend.store.archive import FORMAT, Archived
+
+Format = Literal["md", "html", "json"]
+PAGE = """<!doctype html>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>Parlour chats</title>
+<style>
+:root { color-scheme: light dark; }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 760px; margin: 32px auto; padding: 0 16px; }
+pre, .typed { white-space: pre-wrap; background: #8882; border-radius: 12px; padding: 8px 16px; }
+table { border-collapse: collapse; } td, th { border: 1px solid #8886; padding: 4px 8px; }
+img { max-width: 100%; }
+a::after { content: " (" attr(href) ")"; opacity: .7; }
+</style>
+"""
+
+
+def speaker(message: Message) -> str:
+    return "You" if message.role == "user" else message.details.model or "Assistant"
+
+
+def aside(part: Part) -> tuple[str, str]:
+    """The heading and the text of a part that is not the message itself."""
+    match part:
+        case Reasoning():
+            return "Reasoning", part.text.strip()
+        case Attachment():
+            return f"Attached: {part.name}", quote_passages(part.pages)
+        case Excerpts():
+            return "Passages", quote_passages(part.passages)
+        case ToolCall():
+            return f"Call of {part.call.name}", part.call.arguments
+        case ToolResult():
+            return "Result", part.text
+        case Picture():
+            return f"Picture: {part.name}", ""
+    return "", part.text
+
+
+def as_markdown(archived: Archived) -> Iterator[str]:
+    yield f"# {archived.chat.title}\n\n"
+    for message in archived.shown():
+        yield f"## {speaker(message)}\n\n"
+        for part in message.parts:
+            heading, text = aside(part)
+            if heading:
+                text = "\n".join(f"> {line}" for line in (f"**{heading}**", "", *text.splitlines()))
+            yield f"{text}\n\n"
+
+
+def reply_html(text: str) -> str:
+    renderer = RendererHTML()
+    renderer.rules["maths"] = lambda tokens, at, *_: escape(tokens[at].info)  # type: ignore[assignment]
+    renderer.rules["display_maths"] = lambda tokens, at, *_: f"<pre>{escape(tokens[at].info)}</pre>"  # type: ignore[assignment]
+    return "".join(renderer.render(block.tokens, parser().options, {}) for block in blocks(text))
+
+
+def as_html(archived: Archived) -> Iterator[str]:
+    yield f"<h1>{escape(archived.chat.title)}</h1>\n"
+    for message in archived.shown():
+        yield f"<h4>{escape(speaker(message))}</h4>\n"
+        for part in message.parts:
+            heading, text = map(escape, aside(part))
+            if isinstance(part, Picture):
+                data = base64.b64encode(part.data).decode()
+                yield f'<img alt="{heading}" src="data:image/png;base64,{data}">\n'
+            elif not isinstance(part, Text):
+                yield f"<details><summary>{heading}</summary><pre>{text}</pre></details>\n"
+            elif message.role == "user":
+                yield f'<p class="typed" dir="auto">{text}</p>\n'
+            else:
+                yield f'<div dir="auto">{reply_html(part.text)}</div>\n'
+
+
+def export(db: apsw.Connection, only: str | None, style: Format) -> Iterable[bytes]:
+    ids = [only] if only else [chat.id for chat in chats.list_chats(db)]
+    if only:
+        chats.load(db, only)  # a wrong id is refused before anything is written
+    yield {"md": "", "html": PAGE, "json": "["}[style].encode()
+    for index, chat in enumerate(ids):
+        archived = archive.pack(db, chat)
+        if style == "json":
+            record = {"parlour": FORMAT} | msgspec.structs.asdict(archived)
+            yield (b",\n" if index else b"\n") + msgspec.json.encode(record)
+        else:
+            yield "".join((as_html if style == "html" else as_markdown)(archived)).encode()
+    yield b"\n]\n" if style == "json" else b""

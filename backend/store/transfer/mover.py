@@ -1,0 +1,25 @@
+"""The worker that imports and exports, on a connection of its own, so that chat stays usable."""
+
+from contextlib import closing
+from pathlib import Path
+
+from backend.engine.contract import Done, Export, Import, Result
+from backend.engine.jobs import Engine, Job
+from backend.profile import replacing
+from backend.store.database import connect, plain_errors
+from backend.store.migrations import MIGRATIONS
+from backend.store.transfer.exporting import export
+from backend.store.transfer.importing import Importer
+
+
+class Mover(Engine):
+    def handle(self, job: Job) -> Result:
+        if not isinstance(request := job.request, Import | Export):
+            return super().handle(job)
+        database = Path(request.database)
+        with plain_errors(database), closing(connect(database, MIGRATIONS)) as db:
+            if isinstance(request, Import):
+                return Importer(db, job.emit).run(Path(request.path))
+            with db, replacing(Path(request.path)) as file:
+                file.writelines(export(db, request.chat, request.style))
+        return Done()

@@ -1,0 +1,98 @@
+"""Transcribes audio files a window at a time, so memory stays flat however long they are."""
+
+from contextlib import aclosing
+from pathlib import Path
+from typing import Literal
+
+from backend.engine.contract import (
+    DecodeAudio,
+    DetectSpeech,
+    Progress,
+    Segment,
+    Transcribe,
+    Transcript,
+)
+from backend.engine.worker import OnEvent, Worker
+from backend.voice.phrases import (
+    BYTES_PER_SECOND,
+    FRAME_BYTES,
+    FRAMES_PER_SECOND,
+    frames,
+    recording_window,
+)
+from backend.voice.speech import LISTENER, Speech
+
+DECODER = "backend.voice.decoder:Decoder"
+AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".flac", ".ogg", ".oga", ".opus", ".aac", ".webm", ".mp4")
+WINDOW = frames(29.9)
+
+Format = Literal["text", "srt", "vtt"]
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def stamp(seconds: float, point: str) -> str:
+    whole, thousandths = divmod(round(seconds * 1000), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{thousandths:03}"
+
+
+def formatted(transcript: Transcript, style: Format) -> str:
+    if style == "text":
+        return "".join(f"{segment.text.strip()}\n" for segment in transcript.segments)
+    cues = ["WEBVTT\n"] if style == "vtt" else []
+    for number, segment in enumerate(transcript.segments, 1):
+        point, text = ("." if style == "vtt" else ","), " ".join(segment.text.split())
+        text = text.replace("&", "&amp;").replace("<", "&lt;") if style == "vtt" else text
+        times = f"{stamp(segment.start, point)} --> {stamp(segment.end, point)}"
+        cues.append(f"{number}\n{times}\n{text.replace('-->', '→')}\n")
+    return "\n".join(cues)
+
+
+class Recordings:
+    def __init__(self, speech: Speech) -> None:
+        self._speech = speech
+
+    async def transcribe(
+        self,
+        path: Path,
+        on_event: OnEvent,
+        model: str | None = None,
+        language: str | None = None,
+        hint: str = "",
+    ) -> Transcript:
+        speech, settings = self._speech, self._speech.settings.current
+        load, language = await speech.load_request(model), language or settings.language
+        speech.host.start_loading(load)
+        audio, chances = bytearray(), list[float]()
+        segments: list[Segment] = []
+        passed, duration, last = 0, 0.0, False
+        # A listener of its own, since dictation may be using the other.
+        async with aclosing(Worker(DECODER)) as decoder, aclosing(Worker(LISTENER)) as listener:
+            while chances or not last:
+                while len(chances) <= WINDOW and not last:
+                    block = await decoder.call(DecodeAudio(str(path)))
+                    duration, last = block.duration, not block.samples
+                    audio += block.samples
+                    unheard = bytes(audio[len(chances) * FRAME_BYTES :])
+                    chances += (await listener.call(DetectSpeech(unheard))).frames
+                offset = passed / FRAMES_PER_SECOND
+                on_event(Progress("Transcribing", offset, duration))
+                span, used = recording_window(chances, WINDOW, last=last)
+                if span:
+                    samples = bytes(audio[span.start * FRAME_BYTES : span.end * FRAME_BYTES])
+                    request = Transcribe(
+                        samples, language, settings.translate, speech.context(hint)
+                    )
+                    heard = await speech.transcribe(load, request)
+                    offset += span.start / FRAMES_PER_SECOND
+                    segments += (
+                        Segment(s.start + offset, s.end + offset, s.text) for s in heard.segments
+                    )
+                    language = heard.language
+                del audio[: used * FRAME_BYTES], chances[:used]
+                passed += used
+        return Transcript(
+            tuple(segments), language or "", (passed * FRAME_BYTES + len(audio)) / BYTES_PER_SECOND
+        )

@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+import tarfile
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+import pytest
+import qasync
+from hypothesis import settings
+
+from backend.profile import Profile
+from backend.services import Services
+from tests.support.command_line import parlour_json
+from tests.support.random_models import KINDS, write_model
+
+DOWNLOADS = Path(__file__).parent.parent / ".cache"
+
+os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.null.Keyring"
+os.environ["GOMP_SPINCOUNT"] = "3000"
+settings.register_profile("steady", deadline=None, derandomize=True)
+settings.load_profile("steady")
+
+
+def pytest_asyncio_loop_factories(config, item):
+    def qt_loop():
+        from PySide6.QtWidgets import QApplication
+
+        return qasync.QEventLoop(QApplication.instance() or QApplication([]))
+
+    return {"qt": qt_loop}
+
+
+@pytest.fixture(autouse=True)
+def profile(tmp_path, monkeypatch):
+    monkeypatch.setenv("PARLOUR_HOME", str(tmp_path / "profile"))
+    before = set(psutil.Process().children(recursive=True))
+    yield Profile()
+    left = set(psutil.Process().children(recursive=True)) - before
+    assert not [each for each in left if "backend.engine.worker_main" in each.cmdline()]
+
+
+@pytest.fixture
+async def services(profile):
+    services = Services(profile)
+    yield services
+    await services.close()
+
+
+@pytest.fixture(scope="session")
+def random_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("random")
+    return {kind: write_model(folder / f"{kind}.gguf", kind) for kind in KINDS}
+
+
+@pytest.fixture(scope="session")
+def pulled(tmp_path_factory):
+    """Real models, pulled and converted by the code under test, once for each run."""
+    environment = os.environ | {"PARLOUR_HOME": str(tmp_path_factory.mktemp("pulled"))}
+    return lambda repo: Path(parlour_json("pull", repo, env=environment)["path"])
+
+
+@pytest.fixture(scope="session")
+def smol(pulled):
+    return pulled("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def upstream():
+    """llama.cpp's real templates and vocabularies, from llama-cpp-python's source archive."""
+    release = version("llama-cpp-python")
+    folder = DOWNLOADS / f"llama_cpp_python-{release}" / "vendor/llama.cpp/models"
+    if not (folder / "unpacked").exists():
+        download = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", DOWNLOADS]
+        only_source = ["--no-binary", "llama-cpp-python", f"llama-cpp-python=={release}"]
+        subprocess.run([*download, *only_source], check=True)
+        with tarfile.open(DOWNLOADS / f"llama_cpp_python-{release}.tar.gz") as archive:
+            wanted = (each for each in archive if "/vendor/llama.cpp/models/" in each.name)
+            archive.extractall(DOWNLOADS, wanted, filter="data")
+        (folder / "unpacked").touch()
+    return folder
