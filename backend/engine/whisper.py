@@ -26,15 +26,15 @@ from backend.errors import ParlourError
 
 FRAMES_PER_SECOND = 50  # of the encoder
 WHOLE_WINDOW = 1500
+SAFE_WINDOW = 768
 # The encoder's time follows its window. Whisper was trained on 30 s, and errs more as the window
 # shrinks, so text that will be kept gets a longer one than text that will be replaced.
 LEAST_WINDOW = {"recording": WHOLE_WINDOW, "phrase": 512, "provisional": 192}
 SLACK = {"recording": 0, "phrase": 64, "provisional": 32}
 MOST_TOKENS_PER_SECOND = 12  # more than anyone says, so more means that it is looping
-LEAST_SAMPLES = int(1.1 * SAMPLE_RATE)  # whisper.cpp skips anything under a second
+LEAST_SAMPLES = SAMPLE_RATE // 5  # whisper.cpp skips anything much shorter
 ANNOTATION = re.compile(r"\s*(\[[^\]]*\]|^\s*\([^)]*\)\s*$|^\s*\*[^*]*\*\s*$|♪)")
 LOG_ERROR = 4
-FLASH = True
 
 
 def encoder_window(mode: str, seconds: float) -> int:
@@ -63,7 +63,7 @@ class WhisperEngine(Engine):
         if not path.is_file():
             raise ParlourError(f"The model file {path} is gone. Add it again where it is now.")
         params = whisper.whisper_context_default_params()
-        params.flash_attn = FLASH
+        params.flash_attn = True
         self._context = whisper.whisper_init_from_file_with_params(request.path, params)
         self._threads = request.tuning.threads or usable_cores()
         # The binding wraps a null context without a word. Using one ends the worker, and it is
@@ -87,7 +87,7 @@ class WhisperEngine(Engine):
         ) >= self._most_tokens(seconds)
         if request.mode == "phrase" and (looping or not segments):
             again = Transcribe(b"", language, request.translate)  # the careful way, without context
-            segments = self._run(again, samples, language, WHOLE_WINDOW, job)
+            segments = self._run(again, samples, language, max(window + 128, SAFE_WINDOW), job)
         language = language or whisper.whisper_lang_str(whisper.whisper_full_lang_id(self._context))
         kept = (Segment(each.start, min(each.end, seconds), each.text) for each in segments)
         return Transcript(tuple(kept), language or "", seconds)
@@ -104,7 +104,7 @@ class WhisperEngine(Engine):
         )
         params.n_threads = self._threads
         params.print_progress = params.print_realtime = False
-        params.language = language or "auto"
+        params.language = language or "en"
         params.translate = request.translate and self._multilingual
         params.no_context = params.suppress_nst = True
         params.audio_ctx = window
@@ -114,6 +114,13 @@ class WhisperEngine(Engine):
             params.single_segment = params.no_timestamps = True
             params.temperature_inc = 0.0
             params.max_tokens = self._most_tokens(len(samples) / SAMPLE_RATE)
+        if not language:
+            # Detection runs before the window is taken from `params`, on the last call's. So
+            # make a call that sets the window and ends before the encoder.
+            params.set_encoder_begin_callback(lambda *_: False)
+            whisper.whisper_full(self._context, params, samples, LEAST_SAMPLES)
+            params.clear_encoder_begin_callback()
+            params.language = ""
         params.set_abort_callback(job.should_stop)
         failed = whisper.whisper_full(self._context, params, samples, len(samples))
         job.check()

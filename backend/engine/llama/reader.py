@@ -10,7 +10,7 @@ from backend.models.fit import BATCH
 # The CPU's fast attention kernel works on this many tokens at once, and is not used for fewer.
 TILE = 64
 # A CPU batch can be abandoned after any operation, and the longest is a small share of it.
-CPU_BATCH_SECONDS = 4.0
+CPU_BATCH_SECONDS = 8.0
 GPU_BATCH_SECONDS = 0.15
 
 
