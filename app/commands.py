@@ -14,7 +14,7 @@ from backend.chat.messages import (
 )
 from backend.chat.service import Asking
 from backend.documents.attaching import room_for_documents
-from backend.engine.contract import Done, Event, Progress, R, Request, Tagged, Transcript
+from backend.engine.contract import Done, Event, Progress, Request, Tagged, Transcript
 from backend.engine.sampling import Sampling
 from backend.engine.worker import OnEvent
 from backend.services import Services

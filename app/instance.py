@@ -17,7 +17,7 @@ from backend.engine.contract import Event, R, Request
 from backend.engine.wire import Failure
 from backend.engine.worker import OnEvent
 from backend.errors import ParlourError
-from backend.profile import Profile, replacing
+from backend.profile import Profile, write_file
 from backend.tasks import Tasks, log_bug
 
 Handler = Callable[[Command, OnEvent], Awaitable[Outcome]]
@@ -49,8 +49,8 @@ class Instance:
         key = secrets.token_bytes(32)
         # A socket in a private folder, or a named pipe on Windows.
         listener = self._listener = Listener(authkey=key)
-        with replacing(self._address_file, durable=False) as file:
-            file.write(msgspec.json.encode(Address(str(listener.address), key)))
+        with suppress(OSError):  # on a full disk the window still opens
+            write_file(self._address_file, msgspec.json.encode(Address(str(listener.address), key)))
 
         def accept() -> None:
             while self._listener:
@@ -60,13 +60,16 @@ class Instance:
 
         threading.Thread(target=accept, daemon=True).start()
 
-    def release(self) -> None:
+    def stop_serving(self) -> None:
         if listener := self._listener:
             self._listener = None
             if connection := self.connect():  # wakes the thread that waits in accept
                 connection.close()
             listener.close()
             self._address_file.unlink(missing_ok=True)
+
+    def release(self) -> None:
+        self.stop_serving()
         self._lock.release()
 
     def connect(self) -> "Connection[Any, Any] | None":

@@ -30,8 +30,7 @@ class Profile:
         if given := os.environ.get("PARLOUR_API_KEY"):
             return given
         if not (self.api_key.exists() and self.api_key.read_text().strip()):
-            with replacing(self.api_key) as file:
-                file.write(f"parlour-{secrets.token_urlsafe(24)}".encode())
+            write_file(self.api_key, f"parlour-{secrets.token_urlsafe(24)}".encode())
         return self.api_key.read_text().strip()
 
 
@@ -49,3 +48,8 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)

@@ -15,7 +15,7 @@ from psygnal import Signal
 from backend.chat.messages import Setup
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
-from backend.profile import replacing
+from backend.profile import write_file
 
 log = logging.getLogger(__name__)
 
@@ -218,7 +218,9 @@ class SettingsFile:
             raise ParlourError(f"That value is out of range: {error}.") from None
         self.changed.emit(self.current)
         async with self._writing:
-            await asyncio.to_thread(self._write, self.current)
+            await asyncio.to_thread(
+                write_file, self._path, msgspec.json.format(msgspec.json.encode(self.current))
+            )
 
     def _read(self) -> object:
         try:
@@ -234,7 +236,3 @@ class SettingsFile:
                 f"The file is now at {aside}."
             )
             return {}
-
-    def _write(self, settings: Settings) -> None:
-        with replacing(self._path) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(settings)))

@@ -25,11 +25,15 @@ def load_clips(folder):
     """Each from just before its first word to the end of its last, with its transcript."""
     clips = []
     for path in sorted(p for p in Path(folder).iterdir() if p.suffix != ".txt"):
-        decoded = subprocess.run(["ffmpeg", "-v", "error", "-i", path, *RAW, "-"], capture_output=True, check=True)
+        decoded = subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", path, *RAW, "-"], capture_output=True, check=True
+        )
         samples = np.frombuffer(decoded.stdout, np.float32)
         loudness = np.sqrt(np.convolve(samples**2, np.ones(320) / 320, "same"))
         loud = np.flatnonzero(loudness > loudness.max() / 30)
-        clips.append((samples[max(0, loud[0] - 1600) : loud[-1]], path.with_suffix(".txt").read_text()))
+        clips.append(
+            (samples[max(0, loud[0] - 1600) : loud[-1]], path.with_suffix(".txt").read_text())
+        )
     return clips
 
 
@@ -59,7 +63,9 @@ async def dictate(services, samples, on_text=lambda text: None):
     running, began = asyncio.create_task(dictation.run()), time.perf_counter()
     for start in range(0, len(samples), FRAME):
         block = samples[start : start + FRAME]
-        await asyncio.sleep(max(0, began + (start + len(block)) / SAMPLE_RATE - time.perf_counter()))
+        await asyncio.sleep(
+            max(0, began + (start + len(block)) / SAMPLE_RATE - time.perf_counter())
+        )
         dictation.feed(block.tobytes())
     stopped = time.perf_counter()
     dictation.stop()
@@ -79,14 +85,21 @@ async def race(ours, peer, name, clips, delay, *, score=False):
     for samples, _ in clips:
         samples = np.concatenate([samples, quiet(delay)])
         first, stopped, text = await dictate(ours.services, samples)
-        results = (time.perf_counter() - stopped, text), await asyncio.to_thread(peer.transcribe, samples)
+        results = (
+            (time.perf_counter() - stopped, text),
+            await asyncio.to_thread(peer.transcribe, samples),
+        )
         firsts.append(first)
         for side, (seconds, text) in enumerate(results):
             waits[side].append(seconds)
             texts[side].append(text)
     compare(f"stop to final text, {name}, stop after {delay * 1000:.0f} ms", *waits, "s")
     if score:
-        row(f"word error rate, {name}", *(error_rate([text for _, text in clips], side) for side in texts), "")
+        row(
+            f"word error rate, {name}",
+            *(error_rate([text for _, text in clips], side) for side in texts),
+            "",
+        )
         row(f"first words on screen, {name}", spread(firsts, " s"), "", "")
 
 
@@ -96,7 +109,11 @@ async def transcribe_file(ours, samples):
 
     def watch(_):
         nonlocal peak
-        family = [each for each in psutil.Process().children() if "worker_main" in " ".join(each.cmdline())]
+        family = [
+            each
+            for each in psutil.Process().children()
+            if "worker_main" in " ".join(each.cmdline())
+        ]
         peak = max(peak, sum(each.memory_info().rss for each in (psutil.Process(), *family)))
 
     with tempfile.TemporaryDirectory() as folder:
@@ -127,7 +144,12 @@ async def main(options):
                 seconds, text, _ = await transcribe_file(ours, samples)
                 peer_seconds, peer_text = await asyncio.to_thread(peer.transcribe, samples)
                 compare(f"a {options.minutes}-minute file", [seconds], [peer_seconds], "s")
-                row("its word error rate", error_rate([truth], [text]), error_rate([truth], [peer_text]), "")
+                row(
+                    "its word error rate",
+                    error_rate([truth], [text]),
+                    error_rate([truth], [peer_text]),
+                    "",
+                )
 
 
 if __name__ == "__main__":

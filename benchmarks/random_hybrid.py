@@ -9,7 +9,9 @@ import gguf
 
 from tests.support.random_models import Shape, write_model
 
-SHAPE = Shape(24, 2048, 6144, 8, 2, 256, 16, 128, context=32768, stored_as=gguf.GGMLQuantizationType.Q4_0)
+SHAPE = Shape(
+    24, 2048, 6144, 8, 2, 256, 16, 128, context=32768, stored_as=gguf.GGMLQuantizationType.Q4_0
+)
 VOCABULARY = 248_320
 
 if __name__ == "__main__":

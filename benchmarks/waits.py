@@ -11,8 +11,8 @@ import time
 
 from backend.chat.context_window import reply_room
 from backend.chat.messages import Details, Draft, Message, Text
-from backend.engine.contract import Prepare
 from backend.chat.turns import prompt_for
+from backend.engine.contract import Prepare
 from backend.store import chats
 from benchmarks.harness import compare, heading, passage, row, session
 from benchmarks.peers import LlamaServer, WhisperServer
@@ -53,22 +53,34 @@ async def pasting(options):
                         ours.chat.type(text + QUESTION)
                     seconds.append((await ours.send(**FIRST)).first_token_s)
                 await settle(ours)
-                theirs.append((await asyncio.to_thread(peer.chat, [text + QUESTION], **FIRST)).first_token_s)
+                theirs.append(
+                    (await asyncio.to_thread(peer.chat, [text + QUESTION], **FIRST)).first_token_s
+                )
     compare("paste 2,000 tokens, type for 15 s, Send", waits[15], theirs, "s")
     compare("the same, sent after 3 s", waits[3], theirs, "s")
-    row("share of those 3 s saved", f"{(statistics.median(theirs) - statistics.median(waits[3])) / 3:.0%}", "", "")
+    row(
+        "share of those 3 s saved",
+        f"{(statistics.median(theirs) - statistics.median(waits[3])) / 3:.0%}",
+        "",
+        "",
+    )
     compare("the same, sent at once", waits[0], theirs, "s")
 
 
 async def stored_chat(ours, texts):
     """A chat that the model has read, as after its last reply."""
     roles = (("user", Details()), ("assistant", Details(ending="stop")))
-    messages = [Message(roles[i % 2][0], (Text(text),), roles[i % 2][1]) for i, text in enumerate(texts)]
+    messages = [
+        Message(roles[i % 2][0], (Text(text),), roles[i % 2][1]) for i, text in enumerate(texts)
+    ]
     services = ours.services
-    conversation = await services.database.write(chats.extend, services.chats.new_conversation(), None, messages, False)
+    conversation = await services.database.write(
+        chats.extend, services.chats.new_conversation(), None, messages, False
+    )
     await ours.chat.open(conversation.chat.id)
     prompt = prompt_for(conversation, Draft(".").as_message())
-    await asyncio.sleep(0.5)
+    await ours.ready()
+    await asyncio.sleep(1)  # a request made before the window's own would give way to it
     await services.hosts["chat"].call(services.shelf.load_request(ours.chat.model), Prepare(prompt))
     return conversation.chat.id
 
@@ -85,8 +97,13 @@ async def restarting(options):
             loaded = time.perf_counter() - began
             cold = loaded + peer.chat([*texts, "Thanks."], **FIRST).first_token_s
             # Its slot is saved where the next turn will go on, which is the best case for it.
-            messages = [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate([*texts, "§"])]
-            history = peer.post("/apply-template", {"messages": messages})["prompt"].rpartition("§")[0]
+            messages = [
+                {"role": ("user", "assistant")[i % 2], "content": t}
+                for i, t in enumerate([*texts, "§"])
+            ]
+            history = peer.post("/apply-template", {"messages": messages})["prompt"].rpartition(
+                "§"
+            )[0]
             peer.post("/completion", {"prompt": history, "n_predict": 0})
             peer.post("/slots/0?action=save", {"filename": "slot"})
         for run in range(5):
@@ -100,7 +117,11 @@ async def restarting(options):
             began = time.perf_counter()
             with LlamaServer(options.llama_server, options.model, CONTEXT, *slots) as peer:
                 peer.post("/slots/0?action=restore", {"filename": "slot"})
-                restored.append(time.perf_counter() - began + peer.chat([*texts, question], **FIRST).first_token_s)
+                restored.append(
+                    time.perf_counter()
+                    - began
+                    + peer.chat([*texts, question], **FIRST).first_token_s
+                )
     compare("restart, reopen a 4,000-token chat, send at once", ours_waits, [cold], "s")
     compare("the same, the peer restoring a saved slot", ours_waits, restored, "s")
 
@@ -123,7 +144,9 @@ async def overflowing(options):
                 waits[0].extend([timed.first_token_s] * bool(ours.chat.fit.forgotten))
         first = 0
         for end in range(19, len(texts), 2):
-            while sum(len(peer.post("/tokenize", {"content": t})["tokens"]) + 5 for t in texts[first:end]) > SHORT_CONTEXT - reply_room(SHORT_CONTEXT):
+            while sum(
+                len(peer.post("/tokenize", {"content": t})["tokens"]) + 5 for t in texts[first:end]
+            ) > SHORT_CONTEXT - reply_room(SHORT_CONTEXT):
                 first += 2
             waits[1].extend([peer.chat(texts[first:end], **FIRST).first_token_s] * bool(first))
             if len(waits[1]) == options.peer_turns:
@@ -140,14 +163,16 @@ async def dictating(options):
         LlamaServer(options.llama_server, options.model, CONTEXT) as peer,
         WhisperServer(options.whisper_server, options.speech_model) as listener,
     ):
-        async with session(options.model, options.speech_model, context=CONTEXT, language="en") as ours:
+        async with session(
+            options.model, options.speech_model, context=CONTEXT, language="en"
+        ) as ours:
             await ours.ready()
             await dictate(ours.services, clips[1][0])
             peer.chat(["Hello"], **FIRST)
             for run in range(options.runs):
                 samples = np.concatenate([joined(clips, 28, 5 * run)[0], quiet(0.3)])
                 await settle(ours)
-                _, stopped, text = await dictate(ours.services, samples, ours.chat.expect)
+                _, stopped, text = await dictate(ours.services, samples, ours.chat.type)
                 ours.chat.type(text)
                 waits[0].append((await ours.send(stopped, **FIRST)).first_token_s)
                 await settle(ours)
@@ -158,12 +183,28 @@ async def dictating(options):
 
 def writing_tasks(run):
     text = passage(90 + run, 700).replace(" the ", " teh ", 2)
-    code = textwrap.dedent(inspect.getsource((textwrap.shorten, shutil.which, statistics.median, shutil.copymode)[run % 4]))[:800]
+    code = textwrap.dedent(
+        inspect.getsource(
+            (textwrap.shorten, shutil.which, statistics.median, shutil.copymode)[run % 4]
+        )
+    )[:800]
     return {
-        "proofreading": (f"Repeat this text exactly, fixing only the spelling mistakes:\n\n{text}", 0),
-        "code edits": (f"Add type hints to this function and print all of it:\n\n```python\n{code}\n```", 0),
-        "prose, default sampling": (f"Write a story about {('a fox', 'the sea', 'a clock')[run % 3]}.", 0.7),
-        "a summary, default sampling": (f"{passage(95 + run, 700)}\n\nExplain this to a beginner.", 0.7),
+        "proofreading": (
+            f"Repeat this text exactly, fixing only the spelling mistakes:\n\n{text}",
+            0,
+        ),
+        "code edits": (
+            f"Add type hints to this function and print all of it:\n\n```python\n{code}\n```",
+            0,
+        ),
+        "prose, default sampling": (
+            f"Write a story about {('a fox', 'the sea', 'a clock')[run % 3]}.",
+            0.7,
+        ),
+        "a summary, default sampling": (
+            f"{passage(95 + run, 700)}\n\nExplain this to a beginner.",
+            0.7,
+        ),
     }
 
 
@@ -172,7 +213,15 @@ async def writing(options):
     for run in range(options.runs):
         for side in ("Parlour", "none", *NGRAM_OPTIONS):
             tasks = {
-                name: (text, {"temperature": heat, "seed": run, "max_tokens": 128, "ignore_eos": options.random})
+                name: (
+                    text,
+                    {
+                        "temperature": heat,
+                        "seed": run,
+                        "max_tokens": 128,
+                        "ignore_eos": options.random,
+                    },
+                )
                 for name, (text, heat) in writing_tasks(run).items()
                 if side not in NGRAM_OPTIONS or not heat
             }
@@ -181,16 +230,27 @@ async def writing(options):
                     for name, (text, sampling) in tasks.items():
                         await ours.new_chat()
                         ours.chat.type(text)
-                        speeds.setdefault((name, side), []).append((await ours.send(**sampling)).tokens_per_s)
+                        speeds.setdefault((name, side), []).append(
+                            (await ours.send(**sampling)).tokens_per_s
+                        )
                 continue
-            with LlamaServer(options.llama_server, options.model, CONTEXT, "--spec-type", side) as peer:
+            with LlamaServer(
+                options.llama_server, options.model, CONTEXT, "--spec-type", side
+            ) as peer:
                 for name, (text, sampling) in tasks.items():
-                    speeds.setdefault((name, side), []).append(peer.chat([text], **sampling).tokens_per_s)
+                    speeds.setdefault((name, side), []).append(
+                        peer.chat([text], **sampling).tokens_per_s
+                    )
     for name in writing_tasks(0):
         compare(f"writing speed: {name}", speeds[name, "Parlour"], speeds[name, "none"], "tokens/s")
         if (name, NGRAM_OPTIONS[0]) in speeds:
             best = max(NGRAM_OPTIONS, key=lambda side: statistics.median(speeds[name, side]))
-            compare(f"the same, the peer with `{best}`", speeds[name, "Parlour"], speeds[name, best], "tokens/s")
+            compare(
+                f"the same, the peer with `{best}`",
+                speeds[name, "Parlour"],
+                speeds[name, best],
+                "tokens/s",
+            )
 
 
 PARTS = {part.__name__: part for part in (pasting, restarting, overflowing, dictating, writing)}

@@ -4,7 +4,7 @@ import asyncio
 
 from psygnal import Signal
 
-from backend.chat.messages import Draft
+from backend.chat.messages import Draft, Enclosure
 from backend.store import drafts
 from backend.store.database import Database
 from backend.tasks import Tasks
@@ -24,6 +24,10 @@ class KeptDraft:
         self._acting = acting
         self._saver: asyncio.Task[None] | None = None
 
+    @property
+    def unsaved(self) -> bool:
+        return self.current != self._saved
+
     def set(self, draft: Draft) -> None:
         if draft != self.current:
             self.current = draft
@@ -37,6 +41,16 @@ class KeptDraft:
         self.current = on_disk
         self.set(now)
         self.changed.emit()
+
+    async def enclose(self, enclosure: Enclosure, store: Database, key: str) -> None:
+        """Adds to the draft that it was meant for, even if the user has moved on since."""
+        more = Draft("", (enclosure,))
+        if (store, key) == (self.store, self.key):
+            self.set(self.current.followed_by(more))
+        else:
+            await store.write(
+                lambda db: drafts.save(db, key, drafts.load(db, key).followed_by(more))
+            )
 
     async def save(self) -> None:
         if (draft := self.current) != self._saved:
@@ -57,7 +71,7 @@ class KeptDraft:
             self.settle(key, loaded, loaded)
 
     async def _keep_saved(self) -> None:
-        while self.current != self._saved:
+        while self.unsaved:
             await asyncio.sleep(SAVE_SECONDS)
             async with self._acting:
                 await self.save()

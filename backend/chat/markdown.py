@@ -103,9 +103,12 @@ class StreamedMarkdown:
         self._blocks: list[Block] = []
 
     def update(self, text: str, *, complete: bool) -> list[Block]:
-        grew = not complete and text.startswith(self._text)
-        kept = self._blocks[:-2] if grew else []
+        kept = self._blocks[:-2]
         offset = self._blocks[len(kept)].start if kept else 0
+        settled = self._blocks[-1].start if kept else 0
+        # A link's definition may come long after it, so with one the whole is parsed at the end.
+        if text[:settled] != self._text[:settled] or (complete and "]:" in text):
+            kept, offset = [], 0
         self._text, self._blocks = text, kept + blocks(text, offset)
         return self._blocks
 

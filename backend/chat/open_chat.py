@@ -1,6 +1,7 @@
 """The chat that the user has open: its branch, its draft and its model. The pane shows this."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from msgspec import structs
@@ -29,6 +30,7 @@ class OpenChat:
     changed = Signal()  # the conversation, or the reply in it began or ended
     model_changed = Signal()
     fit_changed = Signal()
+    sent = Signal()
 
     def __init__(
         self, service: ChatService, shelf: Shelf, settings: SettingsFile, tasks: Tasks
@@ -47,10 +49,10 @@ class OpenChat:
         self._ahead = ReadAhead(
             self._host, tasks, lambda: bool(service.replies or service.answerer.busy)
         )
-        self._expected: str | None = None
+        self.leaving: list[Callable[[], Awaitable[None]]] = []  # finishes work on the draft first
         self._acting = asyncio.Lock()  # actions take effect in the order they were asked for
         self.draft = KeptDraft(self._history.database, tasks, self._acting)
-        self.draft.changed.connect(self._draft_changed)
+        self.draft.changed.connect(self.read_ahead)
         self._ahead.measured.connect(self._take_measure)
         service.reply_started.connect(self._follow)
         service.reply_ended.connect(self._after_reply)
@@ -68,6 +70,8 @@ class OpenChat:
 
     async def open(self, chat: str | Conversation, through: int | None = None) -> None:
         """A stored chat by its id, on the branch `through` a message, or else a new one."""
+        for finish in self.leaving:
+            await finish()
         async with self._acting:
             if not isinstance(chat, str):
                 conversation = chat
@@ -121,11 +125,6 @@ class OpenChat:
     def type(self, text: str) -> None:
         self.draft.set(structs.replace(self.draft.current, text=text))
 
-    def expect(self, text: str) -> None:
-        """What the draft is about to become, while words are still being dictated."""
-        self._expected = text
-        self.read_ahead()
-
     async def send(self) -> Reply | None:
         """The draft leaves the composer only once it is on the disk. None if it was queued."""
         async with self._acting:
@@ -137,6 +136,7 @@ class OpenChat:
             else:
                 asking = self._asking()._replace(from_composer=True)
                 reply = await self._service.send(self.conversation, draft, asking)
+            self.sent.emit()
             now = self.draft.current
             rest = Draft(now.text.removeprefix(draft.text), now.enclosures[len(draft.enclosures) :])
             self.draft.settle(self.conversation.chat.id, Draft() if reply else draft, rest)
@@ -199,7 +199,7 @@ class OpenChat:
         if self._host.failed_with(load) and not asked:
             return
         draft = self.draft.current
-        text = self._expected or draft.text
+        text = draft.text
         try:
             check_size(text)
         except TooLong as refusal:
@@ -216,10 +216,6 @@ class OpenChat:
         self._ahead.drop()
         self.held_back = ""
         return Asking(self.model)
-
-    def _draft_changed(self) -> None:
-        self._expected = None
-        self.read_ahead()
 
     def _show(self, conversation: Conversation) -> None:
         self.conversation = conversation

@@ -1,4 +1,4 @@
-"""Turns a file, a folder or a pasted picture into part of a message."""
+"""Turns a file, a folder, or a pasted picture or text into part of a message."""
 
 from contextlib import aclosing
 from pathlib import Path
@@ -30,12 +30,14 @@ class Attacher:
         self._recordings = recordings
 
     async def attach(
-        self, source: Path | bytes, store: Database, owner: str, room: int, on_event: OnEvent
+        self, source: Path | bytes | str, store: Database, owner: str, room: int, on_event: OnEvent
     ) -> Enclosure:
         """`owner` is the chat or the draft that an indexed document is filed under."""
         document = new_id()
         if isinstance(source, bytes):
             request = Extract("Pasted picture", document, room, picture=source)
+        elif isinstance(source, str):
+            request = Extract("Pasted text", document, room, text=source)
         elif is_audio(source):
             if not (heard := (await self._recordings.transcribe(source, on_event)).text):
                 raise ParlourError(f"No speech was heard in {source.name}.")

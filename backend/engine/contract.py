@@ -225,7 +225,10 @@ class Imported(Tagged, frozen=True):
 
     @property
     def summary(self) -> str:
-        return f"Imported {self.added:,} chats; {self.known:,} were here already; skipped {len(self.skipped):,}."
+        return (
+            f"Imported {self.added:,} chats; {self.known:,} were here already; skipped "
+            f"{len(self.skipped):,}."
+        )
 
 
 class Finding(Tagged, frozen=True):

@@ -15,7 +15,7 @@ from backend.engine.worker import OnEvent
 from backend.errors import ParlourError, explain
 from backend.models.library import LocalModel
 from backend.models.shelf import Shelf
-from backend.profile import replacing
+from backend.profile import write_file
 from backend.tasks import Tasks, log_bug
 
 SPEED_SAMPLES = 50
@@ -48,6 +48,7 @@ class Download:
 class Downloads:
     changed = Signal()
     progressed = Signal(Download)
+    failed = Signal(Download)
     finished = Signal(Download, LocalModel)
 
     def __init__(self, path: Path, shelf: Shelf, tasks: Tasks) -> None:
@@ -111,6 +112,7 @@ class Downloads:
         except Exception as error:
             log_bug(error)
             download.problem, download.paused = explain(error), True
+            self.failed.emit(download)
         else:
             self.queue.remove(download)
             self.finished.emit(download, model)
@@ -127,12 +129,6 @@ class Downloads:
 
     async def _announce(self) -> None:
         self.changed.emit()
-
-        def write(saved: list[Saved]) -> None:
-            with replacing(self._path) as file:
-                file.write(msgspec.json.encode(saved))
-
         async with self._saving:
-            await asyncio.to_thread(
-                write, [Saved(d.title, d.sources, d.paused) for d in self.queue]
-            )
+            saved = [Saved(each.title, each.sources, each.paused) for each in self.queue]
+            await asyncio.to_thread(write_file, self._path, msgspec.json.encode(saved))

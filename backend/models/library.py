@@ -13,7 +13,7 @@ from backend.engine.host import REPEATER
 from backend.errors import ParlourError
 from backend.models.facts import Facts, Kind
 from backend.models.naming import model_stem, split_parts
-from backend.profile import replacing
+from backend.profile import write_file
 
 CARRIED = Path(__file__).parents[2] / "carried-models"
 KIND_NAMES = {"chat": "a chat model", "embedding": "an embedding model", "speech": "a speech model"}
@@ -145,5 +145,4 @@ class Library:
         self._index.parent.mkdir(exist_ok=True)
         with FileLock(self._index.with_suffix(".lock")):
             yield (models := self._listed())
-            with replacing(self._index) as file:
-                file.write(msgspec.json.format(msgspec.json.encode(models)))
+            write_file(self._index, msgspec.json.format(msgspec.json.encode(models)))

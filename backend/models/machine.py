@@ -14,7 +14,7 @@ from backend.engine.turns import Priority, Turns
 from backend.engine.worker import call_once
 from backend.models.facts import Facts
 from backend.models.fit import Forecast, forecast, useful_gpus
-from backend.profile import replacing
+from backend.profile import write_file
 
 
 class ThisMachine:
@@ -49,9 +49,5 @@ class ThisMachine:
             else:
                 with self._turns.claim(self, Priority.SPEECH):
                     self.known = await call_once(LLAMA, Survey(measure=True))
-                await asyncio.to_thread(self._save)
+                await asyncio.to_thread(write_file, self._path, msgspec.json.encode(self.known))
             self.changed.emit()
-
-    def _save(self) -> None:
-        with replacing(self._path) as file:
-            file.write(msgspec.json.encode(self.known))

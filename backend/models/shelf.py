@@ -10,6 +10,7 @@ from msgspec import structs
 from psygnal import Signal
 
 from backend.engine.contract import Convert, Discover, FoundModel, Load, Pull, Tuning
+from backend.engine.host import REPEATER
 from backend.engine.worker import OnEvent, call_once, ignore
 from backend.errors import ParlourError
 from backend.models.catalogue import catalogue
@@ -49,12 +50,12 @@ class Shelf:
 
     async def resolve(self, wanted: str | None, kind: Kind) -> LocalModel:
         """With no name: the model that was last picked, or else the newest."""
-        if wanted:
-            return await asyncio.to_thread(self.library.resolve, wanted, kind)
+        picked = getattr(self._settings.current, f"{kind}_model")
+        if wanted or picked == REPEATER:
+            return await asyncio.to_thread(self.library.resolve, wanted or picked, kind)
         if not (models := await self.models(kind)):
             example = catalogue(kind)[kind == "speech"].sources[-1]
             raise ParlourError(f"You need {KIND_NAMES[kind]} first. Try `parlour pull {example}`.")
-        picked = getattr(self._settings.current, f"{kind}_model")
         return next((model for model in models if model.name == picked), models[-1])
 
     async def chat_model(self, own: str | None) -> LocalModel:

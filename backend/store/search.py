@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from typing import NamedTuple
 
 import apsw
@@ -19,6 +20,7 @@ class Hit(NamedTuple):
     title: str
     message: int | None
     snippet: str
+    match: str = ""  # as the message spells it
 
 
 def fold(text: str) -> str:
@@ -41,10 +43,17 @@ def phrases(query: str) -> list[str]:
     return ['"{}"'.format(indexed_words(word[:200]).replace('"', '""')) for word in words]
 
 
-def snippet(text: str, word: str) -> str:
-    text = text[:100_000]
-    start = max(0, fold(text).find(fold(word)) - SNIPPET // 6)
-    return ("…" if start else "") + " ".join(text[start : start + SNIPPET].split())
+def snippet(text: str, word: str) -> tuple[str, str]:
+    """Some text around the word, and the word as it is spelled there."""
+    text, wanted = text[:100_000], fold(word).strip("\"'.,!?()")
+    found = max(0, fold(text).find(wanted))
+    # Folding changes lengths, so the place in the text itself is searched for.
+    at, end = (
+        bisect_left(range(len(text) + 1), n, key=lambda i: len(fold(text[:i])))
+        for n in (found, found + len(wanted))
+    )
+    start = max(0, at - SNIPPET // 12)
+    return ("…" if start else "") + " ".join(text[start : start + SNIPPET].split()), text[at:end]
 
 
 def search(db: apsw.Connection, query: str, most: int = 50) -> list[Hit]:
@@ -69,7 +78,7 @@ def search(db: apsw.Connection, query: str, most: int = 50) -> list[Hit]:
                 " WHERE messages.id = ? AND json_valid(parts) AND value ->> 'type' = 'text'",
                 (message,),
             ).get
-            hits[str(chat)] = Hit(str(chat), str(title), message, snippet(text or "", words[0]))  # type: ignore[arg-type]
+            hits[str(chat)] = Hit(str(chat), str(title), message, *snippet(text or "", words[0]))  # type: ignore[arg-type]
     if len(hits) < most:
         wanted = fold(" ".join(words))
         for chat, title in db.execute("SELECT id, title FROM chats ORDER BY updated DESC"):

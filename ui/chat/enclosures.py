@@ -1,0 +1,68 @@
+"""Attached documents and pictures, in the composer and in a message."""
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPixmap
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton
+
+from backend.chat.messages import Enclosure, Picture
+from ui.dialogs import show_beside
+from ui.icons import IconButton
+from ui.parts import Action, Elided, column, frame, named, row, set_tip
+
+
+def pixmap_of(picture: Picture) -> QPixmap:
+    pixmap = QPixmap()
+    # Named, so that an imported "picture" cannot be an SVG that refers to files.
+    pixmap.loadFromData(picture.data, "PNG" if picture.data.startswith(b"\x89PNG") else "JPEG")
+    return pixmap
+
+
+def thumbnail(picture: Picture, side: int) -> QPushButton:
+    pixmap = pixmap_of(picture)
+    made = named(QPushButton(), picture.name)
+    made.setProperty("look", "link")
+    made.setIcon(pixmap)
+    made.setIconSize(pixmap.size().scaled(QSize(side, side), Qt.AspectRatioMode.KeepAspectRatio))
+
+    def enlarge() -> None:
+        view = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
+        view.setPixmap(
+            pixmap.scaled(
+                900,
+                640,
+                Qt.AspectRatioMode.KeepAspectRatio,
+                Qt.TransformationMode.SmoothTransformation,
+            )
+        )
+        show_beside(made, picture.name, view)
+
+    made.clicked.connect(enlarge)
+    return made
+
+
+class Chip(QFrame):
+    def __init__(self, name: str, status: str, read: Action | None, remove: Action | None) -> None:
+        super().__init__()
+        self.setObjectName("chip")
+        self.status = Elided(status, "quiet")
+        set_tip(self, f"{name}: {status}")
+        opener = IconButton("file", f"Read {name}", read)
+        set_tip(opener, "See what was extracted")
+        layout = row(opener, column(Elided(name), self.status, gap=0), gap=4, margins=(6, 6, 12, 6))
+        if remove:
+            layout.addWidget(remover := IconButton("close", f"Remove {name}", remove))
+            set_tip(remover, "Remove")
+        self.setLayout(layout)
+        self.setMaximumWidth(460)
+
+
+def enclosure_view(enclosure: Enclosure, read: Action, remove: Action | None = None) -> QFrame:
+    if not isinstance(enclosure, Picture):
+        status = f"{enclosure.fate.capitalize()}. {enclosure.notice}".strip(". ")
+        return Chip(enclosure.name, status, read, remove)
+    if remove is None:
+        return frame(row(thumbnail(enclosure, 220)))
+    return frame(
+        row(thumbnail(enclosure, 44), IconButton("close", "Remove the picture", remove), gap=0),
+        "chip",
+    )

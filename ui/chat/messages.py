@@ -1,0 +1,316 @@
+"""One message in the transcript: the user's in a bubble, a reply as typeset text."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
+
+from backend.chat.messages import (
+    ENDINGS_EXPLAINED,
+    Attachment,
+    Enclosure,
+    Excerpts,
+    Message,
+    Part,
+    Passage,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolResult,
+)
+from backend.chat.reply import Approval, Reply, Verdict
+from ui.chat.body import MarkdownBody
+from ui.chat.code import CopyButton
+from ui.chat.editor import Editor
+from ui.chat.enclosures import enclosure_view
+from ui.chat.prose import Prose
+from ui.chat.slow_work import SlowWork
+from ui.chat.typeset import plain_lines
+from ui.dialogs import show_text
+from ui.icons import IconButton
+from ui.parts import Elided, as_caption, button, clear, column, discard, frame, label, row, say
+
+SHOWN_CHARACTERS, SHOWN_LINES = 3000, 30
+QUIET = frozenset({"quiet"})
+
+
+class Actions(Protocol):
+    def edit(self, message: Message, text: str) -> None: ...
+    def regenerate(self, message: Message) -> None: ...
+    def offer_models(self, message: Message, below: QWidget) -> None: ...
+    def go_on(self) -> None: ...
+    def delete(self, message: Message) -> None: ...
+    def show_version(self, message: int) -> None: ...
+    def read_aloud(self, message: Message) -> None: ...
+    def read_enclosure(self, enclosure: Enclosure) -> None: ...
+
+
+class MessageView(QFrame):
+    def __init__(self, message: Message, versions: list[int], actions: Actions) -> None:
+        super().__init__()
+        self.message = message
+        self.versions = versions
+        self._actions = actions
+
+    def _version_switch(self) -> QHBoxLayout:
+        versions = self.versions
+        if len(versions) < 2:
+            return row()
+        at = versions.index(self.message.id)
+        earlier = IconButton(
+            "left", "Previous version", lambda: self._actions.show_version(versions[at - 1])
+        )
+        later = IconButton(
+            "right", "Next version", lambda: self._actions.show_version(versions[at + 1])
+        )
+        earlier.setEnabled(at > 0)
+        later.setEnabled(at < len(versions) - 1)
+        return row(earlier, label(f"{at + 1} / {len(versions)}", "quiet", wrap=False), later, gap=0)
+
+    def _delete_button(self) -> IconButton:
+        return IconButton(
+            "trash", "Delete from here on", lambda: self._actions.delete(self.message)
+        )
+
+
+class QuestionView(MessageView):
+    def __init__(self, message: Message, versions: list[int], actions: Actions) -> None:
+        super().__init__(message, versions, actions)
+        self._column = column(gap=2)
+        self.setLayout(self._column)
+        for part in message.parts:
+            if isinstance(part, Enclosure):
+                self._column.addLayout(
+                    row(
+                        None,
+                        enclosure_view(part, partial(actions.read_enclosure, part)),
+                        margins=(0, 0, 0, 4),
+                    )
+                )
+        shown = "\n".join(message.text[:SHOWN_CHARACTERS].split("\n")[:SHOWN_LINES])
+        text = Prose("Your message", hug=True)
+        inside = column(text, gap=0, margins=(16, 7, 14, 8))
+        if shown != message.text:
+            inside.addWidget(
+                button(
+                    "Show all of it", lambda: show_text(self, "Your message", message.text), "link"
+                )
+            )
+        bubble = frame(inside, "bubble")
+        edit = IconButton("edit", "Edit", self._begin_editing)
+        tools = row(
+            None,
+            self._version_switch(),
+            CopyButton("Copy message", lambda: message.text),
+            edit,
+            self._delete_button(),
+            gap=0,
+        )
+        self._resting = frame(column(row(None, bubble, margins=(64, 0, 0, 0)), tools, gap=0))
+        self._column.addWidget(self._resting)
+        if not shown:
+            bubble.hide()
+        text.show_flow(plain_lines(shown or message.details.problem))
+
+    def _begin_editing(self) -> None:
+        def finish(send: bool) -> None:
+            if send:
+                self._actions.edit(self.message, editor.text)
+            else:
+                discard(box)
+                self._resting.show()
+
+        editor = Editor("Edit your message")
+        editor.replace_text(self.message.text)
+        editor.submitted.connect(lambda: finish(True))
+        buttons = row(
+            None,
+            button("Cancel", lambda: finish(False)),
+            button("Send", lambda: finish(True), "primary"),
+        )
+        self._column.addWidget(
+            box := frame(column(editor, buttons, margins=(16, 12, 12, 12)), "composer")
+        )
+        self._resting.hide()
+        editor.setFocus()
+
+
+class Fold(QFrame):
+    """A quiet line that opens to show more. Its content is laid out only while it is open."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._title = self._text = ""
+        self._head = button("", self._toggle, "link")
+        self._view = Prose("Details")
+        self._inside = frame(column(self._view, margins=(14, 0, 0, 0)), "fold")
+        self.setLayout(column(row(self._head, None), self._inside, gap=4))
+        self._inside.hide()
+
+    def show_folded(self, title: str, text: str) -> None:
+        self._title, self._text = title, text
+        self._head.setText(as_caption(f"{'›' if self._inside.isHidden() else '⌄'} {title}"))
+        if not self._inside.isHidden():
+            self._view.show_flow(plain_lines(text[:200_000].strip(), QUIET))
+
+    def _toggle(self) -> None:
+        self._inside.setVisible(self._inside.isHidden())
+        self.show_folded(self._title, self._text)
+
+
+def folded(part: Part, *, running: bool) -> tuple[str, str]:
+    match part:
+        case Reasoning() if running:
+            return f"Thinking… {part.seconds:.0f} s", part.text
+        case Reasoning():
+            return (
+                f"Thought for {max(1, part.seconds):.0f} s" if part.seconds else "Thoughts",
+                part.text,
+            )
+        case ToolCall():
+            return f"Called {part.call.name[:60]}", part.call.arguments
+        case ToolResult():
+            return "The call failed" if part.failed else "Its result", part.text
+    return "Attachment", ""
+
+
+def speed_line(message: Message) -> str:
+    timings, model = message.details.timings, message.details.model
+    facts = [model.replace("\\", "/").rpartition("/")[2]]
+    if timings.tokens_per_s:
+        facts += [
+            f"{timings.tokens_per_s:.0f} tokens/s",
+            f"first word in {timings.first_token_s:.1f} s",
+        ]
+    return " · ".join(filter(None, facts))
+
+
+class ReplyView(MessageView):
+    def __init__(
+        self,
+        message: Message,
+        versions: list[int],
+        actions: Actions,
+        question: Message | None,
+        slow: SlowWork,
+    ) -> None:
+        super().__init__(message, versions, actions)
+        self._slow = slow
+        self._question = question
+        self._views: list[MarkdownBody | Fold] = []
+        self._parts, self._footer = column(), column(gap=4)
+        self._waiting = label(look="quiet")
+        self._state: object = None
+        self.setLayout(column(self._parts, self._waiting, self._footer, gap=4))
+
+    def show_reply(
+        self, message: Message, live: Reply | None, *, last: bool, waiting: str = ""
+    ) -> None:
+        self.message = message
+        for index, part in enumerate(message.parts):
+            running = live is not None and index == len(message.parts) - 1
+            if index == len(self._views):
+                self._views.append(MarkdownBody(self._slow) if isinstance(part, Text) else Fold())
+                self._parts.addWidget(self._views[-1])
+            view = self._views[index]
+            if isinstance(view, Fold):
+                view.show_folded(*folded(part, running=running))
+            elif isinstance(part, Text):
+                view.show_text(part.text, complete=not running)
+        say(self._waiting, waiting if live and not message.parts else "")
+        state = (live.thinking, live.approval) if live else (message.details, last)
+        if state != self._state:
+            self._state = state
+            clear(self._footer)
+            self._show_controls(live) if live else self._show_outcome(last=last)
+
+    def redraw(self) -> None:
+        for view in self._views:
+            if isinstance(view, MarkdownBody):
+                view.draw(again=True)
+
+    def _show_controls(self, live: Reply) -> None:
+        if live.thinking:
+            self._footer.addLayout(row(button("Answer now", live.hurried.set), None))
+        if live.approval:
+            self._footer.addWidget(approval_card(live.approval))
+
+    def _show_outcome(self, *, last: bool) -> None:
+        message, actions, details = self.message, self._actions, self.message.details
+        self._show_sources()
+        for notice in details.notices:
+            self._footer.addWidget(label(notice, "warning"))
+        if details.problem or details.ending in ENDINGS_EXPLAINED:
+            said = details.problem or ENDINGS_EXPLAINED[details.ending]
+            line = row(why := label(said, "bad" if details.problem else "quiet"))
+            line.setStretchFactor(why, 1)
+            if last and message.parts and details.ending != "context":
+                line.addWidget(button("Continue", actions.go_on))
+            elif last and details.ending != "context":
+                line.addWidget(button("Try again", lambda: actions.regenerate(message)))
+            self._footer.addLayout(line)
+        other: IconButton = IconButton(
+            "models", "Regenerate with another model", lambda: actions.offer_models(message, other)
+        )
+        tools = row(
+            CopyButton("Copy reply", lambda: message.text),
+            IconButton("again", "Regenerate", lambda: actions.regenerate(message)),
+            other,
+            IconButton("speaker", "Read aloud", lambda: actions.read_aloud(message)),
+            self._delete_button(),
+            self._version_switch(),
+            row(Elided(speed_line(message), "quiet"), margins=(8, 0, 0, 0)),
+            None,
+            gap=0,
+        )
+        self._footer.addLayout(tools)
+
+    def _show_sources(self) -> None:
+        sources: list[tuple[str, Callable[[], None]]] = []
+        for part in self._question.parts if self._question else ():
+            if isinstance(part, Excerpts):
+                sources += ((each.source, partial(self._read, each)) for each in part.passages)
+            elif isinstance(part, Attachment) and part.pages:
+                pages = f", pages 1–{last}" if (last := part.pages[-1].page or 0) > 1 else ""
+                sources.append((part.name + pages, partial(self._actions.read_enclosure, part)))
+        listed = column(gap=0)
+        for number, (name, read) in enumerate(sources, 1):
+            listed.addWidget(
+                button(f"Source {number}: {name[-70:]}", read, "link"),
+                0,
+                Qt.AlignmentFlag.AlignLeft,
+            )
+        self._footer.addLayout(listed)
+
+    def _read(self, passage: Passage) -> None:
+        show_text(self, passage.source, passage.text)
+
+
+def approval_card(approval: Approval) -> QFrame:
+    def decide(verdict: Verdict) -> None:
+        if not approval.verdict.done():
+            approval.verdict.set_result(verdict)
+
+    def choice(text: str, verdict: Verdict, look: str = "") -> QWidget:
+        return button(text, partial(decide, verdict), look)
+
+    arguments = Prose("Arguments")
+    buttons = row(
+        None,
+        choice("Deny", "no"),
+        choice("Always allow", "always"),
+        choice("Allow", "once", "primary"),
+    )
+    card = frame(
+        column(
+            label(f"The model wants to use {approval.call.name}", "strong"),
+            arguments,
+            buttons,
+            margins=(16, 16, 16, 16),
+        ),
+        "card",
+    )
+    arguments.show_flow(plain_lines(approval.call.arguments, frozenset({"mono"})))
+    return card

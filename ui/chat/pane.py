@@ -1,0 +1,120 @@
+"""The chat pane, and what its messages' buttons do."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
+
+from backend.chat.messages import Enclosure, Message
+from backend.chat.open_chat import OpenChat
+from backend.services import Services
+from backend.store.backups import RETENTION
+from ui.chat.composer import Composer
+from ui.chat.find import FindBar
+from ui.chat.header import Header
+from ui.chat.setup import SetupPanel
+from ui.chat.transcript import Transcript
+from ui.parts import Action, column, frame, label, reading_column, row
+from ui.toast import Toast
+
+
+class ChatPane(QFrame):
+    def __init__(
+        self,
+        services: Services,
+        chat: OpenChat,
+        toast: Toast,
+        show_models: Action,
+        toggle_sidebar: Action,
+    ) -> None:
+        super().__init__()
+        self._services, self._chat, self._toast = services, chat, toast
+        self._start = services.tasks.start
+        self._welcome: QWidget | None = None
+        self.setup = SetupPanel(services, chat)
+        self.header = Header(services, chat, show_models, self.setup.toggle, toggle_sidebar)
+        self.transcript = Transcript(chat, services.hosts["chat"], self)
+        self.finder = FindBar(chat, self.transcript)
+        self.composer = Composer(services, chat, toast)
+        self._greeting = label(look="title")
+        self._greeting.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._middle = QStackedLayout()
+        self._middle.addWidget(self._greeting)
+        self._middle.addWidget(self.transcript)
+        main = column(
+            self.header, reading_column(self.finder), reading_column(self.composer, 4, 12), gap=0
+        )
+        main.insertLayout(2, self._middle, 1)
+        self.setLayout(row(frame(main), self.setup, gap=0))
+        chat.changed.connect(self._show_middle)
+        chat.model_changed.connect(self._offer_first_model)
+        chat.sent.connect(self.transcript.go_to_end)
+
+    def escape(self) -> None:
+        if self.composer.voice.active:
+            self.composer.voice.cancel()
+        elif self.finder.isVisible():
+            self.finder.hide()
+        else:
+            self._chat.stop()
+        self.composer.editor.setFocus()
+
+    def edit(self, message: Message, text: str) -> None:
+        self._start(self._chat.edit(message, text))
+
+    def regenerate(self, message: Message) -> None:
+        self._start(self._chat.regenerate(message))
+
+    def offer_models(self, message: Message, below: QWidget) -> None:
+        self.header.offer_models(
+            below, lambda model: self._start(self._chat.regenerate(message, model))
+        )
+
+    def go_on(self) -> None:
+        self._start(self._chat.go_on())
+
+    def show_version(self, message: int) -> None:
+        self._start(self._chat.show_branch(message))
+
+    def read_aloud(self, message: Message) -> None:
+        self.composer.voice.speaker.toggle(message.text)
+
+    def read_enclosure(self, enclosure: Enclosure) -> None:
+        self.composer.read_enclosure(enclosure)
+
+    def delete(self, message: Message) -> None:
+        conversation = self._chat.conversation
+
+        async def delete() -> None:
+            before = await self._chat.delete(message)
+
+            async def undo() -> None:
+                await self._services.history.undo(conversation, before)
+                await self._chat.reload()
+
+            self._toast.tell(
+                f"Deleted. {'' if conversation.temporary else RETENTION}",
+                {"Undo": lambda: self._start(undo())},
+            )
+
+        self._start(delete())
+
+    def _show_middle(self) -> None:
+        conversation = self._chat.conversation
+        self._greeting.setText(
+            "Off the record" if conversation.temporary else "What's on your mind?"
+        )
+        self._middle.setCurrentWidget(
+            self.transcript if conversation.messages else self._welcome or self._greeting
+        )
+
+    def _offer_first_model(self) -> None:
+        if self._chat.model is None and self._welcome is None:
+            from ui.models.welcome import Welcome  # only a first run needs it
+
+            self._welcome = Welcome(self._services, self._toast)
+            self._middle.addWidget(self._welcome)
+        elif self._chat.model and self._welcome:
+            self._middle.removeWidget(self._welcome)
+            self._welcome.deleteLater()
+            self._welcome = None
+            self.composer.editor.setFocus()
+        self._show_middle()

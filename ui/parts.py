@@ -1,0 +1,198 @@
+"""Small building blocks. Text given to any of them stays text."""
+
+from collections.abc import Callable
+from html import escape
+from typing import TypeVar
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QMenu,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ui.icons import draw_icon
+from ui.theme import COLUMN, colours
+
+Action = Callable[[], object]
+Item = QWidget | QLayout | None  # None is space that stretches
+Margins = tuple[int, int, int, int]
+L = TypeVar("L", bound=QBoxLayout)
+W = TypeVar("W", bound=QWidget)
+
+
+def set_look(widget: QWidget, look: str) -> None:
+    if widget.property("look") != look:
+        widget.setProperty("look", look)
+        widget.style().polish(widget)
+
+
+def set_tip(widget: QWidget, text: str) -> None:
+    widget.setToolTip(as_tip(text) if text else "")
+
+
+def as_tip(text: str) -> str:
+    """Qt guesses whether a tooltip is HTML, so every one is made to be."""
+    return f"<qt>{escape(text)}</qt>"
+
+
+def as_caption(text: str) -> str:
+    """On buttons and in menus, an ampersand would mark a shortcut."""
+    return text.replace("&", "&&")
+
+
+def named(widget: W, name: str) -> W:
+    widget.setAccessibleName(name)
+    return widget
+
+
+def label(text: str = "", look: str = "", *, wrap: bool = True) -> QLabel:
+    made = QLabel()
+    made.setTextFormat(Qt.TextFormat.PlainText)
+    made.setText(text)
+    made.setWordWrap(wrap)
+    made.setProperty("look", look)
+    return made
+
+
+def say(target: QLabel, text: str, look: str | None = None) -> None:
+    """A label with nothing to say takes no room."""
+    target.setText(text)
+    target.setVisible(bool(text))
+    if look:
+        set_look(target, look)
+
+
+def button(text: str, action: Action, look: str = "") -> QPushButton:
+    made = QPushButton(as_caption(text))
+    made.setProperty("look", look)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    made.setAutoDefault(True)  # Enter presses it when it has the focus
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def meter(name: str, width: int) -> QProgressBar:
+    bar = named(QProgressBar(textVisible=False, maximum=1000), name)
+    bar.setFixedWidth(width)
+    return bar
+
+
+def fill(layout: L, items: tuple[Item, ...], gap: int, margins: Margins) -> L:
+    layout.setSpacing(gap)
+    layout.setContentsMargins(*margins)
+    for item in items:
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        else:
+            layout.addWidget(item)
+    return layout
+
+
+def row(*items: Item, gap: int = 8, margins: Margins = (0, 0, 0, 0)) -> QHBoxLayout:
+    return fill(QHBoxLayout(), items, gap, margins)
+
+
+def column(*items: Item, gap: int = 8, margins: Margins = (0, 0, 0, 0)) -> QVBoxLayout:
+    return fill(QVBoxLayout(), items, gap, margins)
+
+
+def frame(layout: QLayout, name: str = "") -> QFrame:
+    made = QFrame()
+    made.setObjectName(name)
+    made.setLayout(layout)
+    return made
+
+
+def discard(widget: QWidget) -> None:
+    widget.hide()
+    widget.deleteLater()
+
+
+def clear(layout: QLayout) -> None:
+    while item := layout.takeAt(0):
+        if widget := item.widget():
+            discard(widget)
+        elif inner := item.layout():
+            clear(inner)
+
+
+def reading_column(content: QWidget, top: int = 0, bottom: int = 0) -> QHBoxLayout:
+    content.setMaximumWidth(COLUMN)
+    layout = row(None, None, gap=0, margins=(24, top, 24, bottom))
+    layout.insertWidget(1, content, 1000)
+    return layout
+
+
+def scrolling(layout: QLayout, area: QScrollArea | None = None) -> QScrollArea:
+    area = area or QScrollArea()
+    area.setWidgetResizable(True)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(frame(layout))
+    return area
+
+
+def add_action(menu: QMenu, text: str, action: Action, *, checked: bool | None = None) -> None:
+    entry = menu.addAction(as_caption(text))
+    entry.setCheckable(checked is not None)
+    entry.setChecked(bool(checked))
+    entry.triggered.connect(lambda: action())
+
+
+def passing_menu(parent: QWidget) -> QMenu:
+    """Shown with `popup`: `exec` would nest a loop, and stall every other task."""
+    menu = QMenu(parent)
+    menu.aboutToHide.connect(menu.deleteLater)
+    return menu
+
+
+def pop_below(menu: QMenu, widget: QWidget) -> None:
+    menu.popup(widget.mapToGlobal(widget.rect().bottomLeft()))
+
+
+class Elided(QLabel):
+    """One line that gives way when room is short."""
+
+    def __init__(self, text: str = "", look: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setText(text)
+        self.setProperty("look", look)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.width() + 1
+        )
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+class Choice(QComboBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(10)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling a page must not change a setting
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        draw_icon(self, "down", colours().quiet, self.width() - 16)

@@ -1,0 +1,52 @@
+"""Dictated words at the cursor. However often they are revised, one undo removes them."""
+
+from PySide6.QtGui import QColor, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+
+from ui.theme import colours
+
+
+def units(text: str) -> int:
+    """Qt counts in UTF-16."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+class Insertion:
+    def __init__(self, editor: QPlainTextEdit) -> None:
+        self._editor = editor
+        at = editor.textCursor().selectionEnd()
+        # These two move with the text, so the user may go on typing elsewhere.
+        self._start, self._end = QTextCursor(editor.document()), QTextCursor(editor.document())
+        for edge in (self._start, self._end):
+            edge.setPosition(at)
+            edge.setKeepPositionOnInsert(True)
+        before, after = (
+            editor.document().characterAt(at - 1) if at else "",
+            editor.document().characterAt(at),
+        )
+        self._lead = " " if before.strip() and before < "\u2e80" else ""
+        self._trail = " " if after.isalnum() and after < "\u2e80" else ""
+        self._revision: int | None = None
+
+    def show(self, settled: str, provisional: str = "") -> None:
+        document = self._editor.document()
+        words = settled + provisional
+        start, cursor = self._start.position(), QTextCursor(document)
+        cursor.setPosition(start)
+        cursor.setPosition(max(start, self._end.position()), QTextCursor.MoveMode.KeepAnchor)
+        if words or cursor.hasSelection():
+            if document.revision() == self._revision:
+                cursor.joinPreviousEditBlock()
+            else:
+                cursor.beginEditBlock()
+            cursor.insertText(self._lead + words + self._trail if words else "")
+            cursor.endEditBlock()
+            self._revision = document.revision()
+            self._end.setPosition(cursor.position())
+        dimmed = QTextEdit.ExtraSelection()
+        if provisional:
+            cursor.setPosition(start + units(self._lead + settled), QTextCursor.MoveMode.KeepAnchor)
+            dimmed.cursor = cursor
+            dimmed.format.setForeground(QColor(colours().quiet))
+        self._editor.setExtraSelections([dimmed] if provisional else [])
+        self._editor.ensureCursorVisible()

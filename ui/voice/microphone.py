@@ -1,0 +1,84 @@
+"""Captures from a microphone. Importing this loads Qt Multimedia, so it is imported late."""
+
+import time
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtMultimedia import QAudioFormat, QAudioSource, QMediaDevices, QtAudio
+
+from backend.errors import ParlourError
+
+if TYPE_CHECKING:
+    from backend.voice.resampling import Resampler
+
+Format = QAudioFormat.SampleFormat
+SAMPLE_TYPES = {Format.UInt8: "u1", Format.Int16: "i2", Format.Int32: "i4", Format.Float: "f4"}
+BUFFER_MICROSECONDS = 10_000_000  # with the default, a stall of the window loses speech
+POLL_MILLISECONDS = 20
+DEAD_SECONDS = 3
+REFUSED = (
+    "The microphone cannot be used. Check that Parlour is allowed to, and that no other "
+    "app holds it."
+)
+LOST = "The microphone stopped. Check that it is plugged in."
+
+
+def microphones() -> list[str]:
+    return [device.description() for device in QMediaDevices.audioInputs()]
+
+
+class Microphone(QObject):
+    heard = Signal(bytes, float)  # samples, and their level
+    lost = Signal(str)
+
+    def __init__(self, name: str | None) -> None:
+        super().__init__()
+        named = (each for each in QMediaDevices.audioInputs() if each.description() == name)
+        self._device = next(named, None) if name else QMediaDevices.defaultAudioInput()
+        if self._device is None or self._device.isNull():
+            which = (
+                f"The microphone “{name}” is not plugged in" if name else "No microphone was found"
+            )
+            raise ParlourError(f"{which}. Plug one in, or pick another in Settings.")
+        self._format = self._device.preferredFormat()
+        self._source = QAudioSource(self._device, self._format, self)
+        self._source.setBufferSize(self._format.bytesForDuration(BUFFER_MICROSECONDS))
+        self._stream = self._source.start()
+        if self._stream is None or self._source.error() != QtAudio.Error.NoError:
+            raise ParlourError(REFUSED)
+        self._resampler: Resampler | None = None
+        self._heard_at = time.monotonic()
+        self._timer = QTimer(self, interval=POLL_MILLISECONDS)
+        self._timer.timeout.connect(self._poll)
+        self._timer.start()
+
+    def close(self) -> None:
+        """Delivers what is still in the buffer first."""
+        if self._timer.isActive():
+            self._timer.stop()
+            self._deliver(last=True)
+            self._source.stop()
+
+    def _deliver(self, *, last: bool = False) -> None:
+        from backend.voice.resampling import Resampler  # numpy loads while the buffer fills
+
+        form = self._format
+        self._resampler = self._resampler or Resampler(
+            form.sampleRate(), form.channelCount(), SAMPLE_TYPES[form.sampleFormat()]
+        )
+        stopped = self._source.state() == QtAudio.State.StoppedState
+        if (data := b"" if stopped else bytes(self._stream.readAll().data())) or last:
+            self._heard_at = time.monotonic()
+            self.heard.emit(self._resampler.convert(data, last=last), self._resampler.level)
+
+    def _poll(self) -> None:
+        self._deliver()
+        # Some sound servers quietly move the stream to another device when its own goes.
+        gone = self._device not in QMediaDevices.audioInputs()
+        if (
+            gone
+            or self._source.error() != QtAudio.Error.NoError
+            or time.monotonic() > self._heard_at + DEAD_SECONDS
+        ):
+            self.close()
+            self.lost.emit(LOST)
