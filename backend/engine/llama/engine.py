@@ -1,5 +1,9 @@
 """The llama.cpp engine."""
 
+import threading
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from backend.engine.contract import (
     Done,
     Embed,
@@ -14,10 +18,12 @@ from backend.engine.contract import (
 )
 from backend.engine.jobs import Engine, Job
 from backend.engine.llama import native
-from backend.engine.llama.chat import ChatModel
-from backend.engine.llama.embedder import Embedder
 from backend.engine.llama.model import Model
 from backend.models.fit import share_on_gpu
+
+if TYPE_CHECKING:
+    from backend.engine.llama.chat import ChatModel
+    from backend.engine.llama.embedder import Embedder
 
 
 class LlamaEngine(Engine):
@@ -60,7 +66,16 @@ class LlamaEngine(Engine):
                 job.emit(Progress("Loading", shown := done, 1))
             return not job.cancelled
 
-        model = Model(request, show)
+        # Loading lets go of the interpreter, which meanwhile imports what is needed after it.
+        importing = threading.Thread(target=import_module, args=("backend.engine.llama.chat",))
+        importing.start()
+        try:
+            model = Model(request, show)
+        finally:
+            importing.join()
+        from backend.engine.llama.chat import ChatModel
+        from backend.engine.llama.embedder import Embedder
+
         if request.facts.kind == "embedding":
             self._embedder = Embedder(model)
         else:

@@ -33,7 +33,7 @@ class Header(msgspec.Struct):
 
 def fingerprint(model: Model, projector: str | None) -> str:
     file = model.path.stat()
-    facts = (FORMAT, ll.__version__, model.path, file.st_size, file.st_mtime_ns, model.gpu)
+    facts = (FORMAT, ll.llama_version(), ll.llama_print_system_info(), model.path, file.st_size, file.st_mtime_ns, model.gpu)
     return xxhash.xxh3_64_hexdigest(
         repr((*facts, model.context_length, model.tuning.cache_type, projector)).encode()
     )

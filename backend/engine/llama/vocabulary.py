@@ -3,11 +3,14 @@
 import ctypes
 from collections.abc import Sequence
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 import llama_cpp as ll
 
 from backend.chat import reasoning
-from backend.chat.template import ChatTemplate
+
+if TYPE_CHECKING:
+    from backend.chat.template import ChatTemplate
 
 RESERVED = ll.LLAMA_TOKEN_ATTR_CONTROL | ll.LLAMA_TOKEN_ATTR_UNKNOWN
 
@@ -24,7 +27,9 @@ class Vocabulary:
         self._marker = cache(self._marker_afresh)
         self.piece = cache(self._piece_afresh)
 
-    def template(self) -> ChatTemplate:
+    def template(self) -> "ChatTemplate":
+        from backend.chat.template import ChatTemplate  # Jinja loads while the model does
+
         return ChatTemplate(
             self.template_source,
             self._spelling(self._bos),
