@@ -8,13 +8,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-import llama_cpp as ll
 import msgspec
 import numpy as np
 import xxhash
 
 from backend.chat.prompts import common_length
 from backend.engine.contract import Load
+from backend.engine.llama import native
 from backend.engine.llama.cache import Bytes, Cache, Checkpoint
 from backend.engine.llama.model import Model
 from backend.engine.snapshots import delete_snapshots, make_room, snapshot_path
@@ -33,7 +33,8 @@ class Header(msgspec.Struct):
 
 def fingerprint(model: Model, projector: str | None) -> str:
     file = model.path.stat()
-    facts = (FORMAT, ll.llama_version(), ll.llama_print_system_info(), model.path, file.st_size, file.st_mtime_ns, model.gpu)
+    engine = sorted((each.name, each.stat().st_size) for each in native.LIBRARIES.iterdir())
+    facts = (FORMAT, engine, model.path, file.st_size, file.st_mtime_ns, model.gpu)
     return xxhash.xxh3_64_hexdigest(
         repr((*facts, model.context_length, model.tuning.cache_type, projector)).encode()
     )
