@@ -12,9 +12,20 @@ from backend.profile import Profile
 from backend.tasks import log_bug
 
 
+@click.command("open")
+@click.argument("files", nargs=-1, type=click.Path(resolve_path=True))
+@click.pass_obj
+def open_files(profile: Profile, files: tuple[str, ...]) -> None:
+    """Open the window as if FILES had been dropped on it."""
+    from app.window import open_window  # Qt, which the other commands do without
+
+    open_window(profile, files)
+
+
 @click.group(
     invoke_without_command=True,
     commands=[
+        open_files,
         ask.ask,
         models.pull,
         models.add,
@@ -31,22 +42,13 @@ from backend.tasks import log_bug
     ],
 )
 @click.version_option(package_name="parlour")
-@click.option(
-    "--open",
-    "files",
-    multiple=True,
-    type=click.Path(resolve_path=True),
-    help="Open a model or another file in the window.",
-)
 @click.pass_context
-def parlour(context: click.Context, files: tuple[str, ...]) -> None:
+def parlour(context: click.Context) -> None:
     """A private chat app for local language models. With no command, it opens the window."""
     profile = context.obj = Profile()
     start_log(profile)
     if context.invoked_subcommand is None:
-        from app.window import open_window  # Qt, which the other commands do without
-
-        open_window(profile, files)
+        context.invoke(open_files, files=())
 
 
 def main() -> None:

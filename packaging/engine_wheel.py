@@ -30,7 +30,7 @@ def vulkan_environment() -> dict[str, str]:
     }
 
 
-def engine_wheel() -> Path:
+def engine_wheel(python: Path) -> Path:
     """Compiles only if build/ has no wheel of the pinned version."""
     pins = (PACKAGING / "requirements.txt").read_text()
     pin = re.search(r"^llama-cpp-python==(\S+)(?:.*\\\n)+.*", pins, re.MULTILINE)
@@ -46,7 +46,7 @@ def engine_wheel() -> Path:
             **({} if apple else vulkan_environment()),
         }
         print("Compiling llama.cpp for every processor. This takes 10 to 40 minutes.", flush=True)
-        wheel = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-cache-dir"]
+        wheel = [python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-cache-dir"]
         subprocess.run(
             [*wheel, "-r", "pin.txt", "-w", "."],
             cwd=folder,

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs whatever is missing for `setup.sh run` or `setup.sh check`.
+# Installs whatever is missing for `setup.sh run`, `check` or `build`; `system` stops before Python.
 # Everything goes to standard error: standard output belongs to the command that follows.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -17,9 +17,10 @@ packages=(
 )
 requirements=packaging/requirements.txt
 if [[ $purpose == check ]]; then
-    packages+=(xvfb xauth pulseaudio pulseaudio-utils espeak-ng ffmpeg)
+    packages+=(xvfb xauth pulseaudio pulseaudio-utils espeak-ng ffmpeg strace)
     requirements=packaging/requirements-dev.txt
 fi
+[[ $purpose == run || $purpose == check ]] || packages+=(binutils dpkg xz-utils zstd)
 
 fail() {
     echo "$1"
@@ -51,7 +52,7 @@ name_what_is_missing() {
     local program library missing=() programs=(c++)
     command -v uv >/dev/null || programs+=(python3)
     if [[ $(uname) == Linux ]]; then
-        [[ $purpose != check ]] || programs+=(xvfb-run pulseaudio paplay espeak-ng ffmpeg)
+        [[ $purpose != check ]] || programs+=(xvfb-run pulseaudio paplay espeak-ng ffmpeg strace)
         for library in libEGL libGL libdbus-1 libfontconfig libxcb-cursor libxcb-icccm \
             libxcb-keysyms libxkbcommon-x11; do
             [[ $(PATH=$PATH:/sbin ldconfig -p) == *"$library.so"* ]] || missing+=("$library")
@@ -65,6 +66,7 @@ name_what_is_missing() {
 }
 
 if command -v apt-get >/dev/null; then install_debian_packages; else name_what_is_missing; fi
+[[ $purpose != system ]] || exit 0
 
 uv=$(command -v uv || echo .tools/bin/uv)
 if ! "$uv" --version >/dev/null 2>&1; then
@@ -80,10 +82,13 @@ echo "The first time, this compiles llama.cpp for your processor, which takes 3 
 (while sleep 60 >/dev/null 2>&1; do echo "  still compiling ($((SECONDS / 60)) min so far)"; done) &
 trap 'kill $! 2>/dev/null' EXIT
 
+# uv's cache does not know CMAKE_ARGS, so a build with them is never taken from it or left in it.
+engine=()
+[[ -z ${CMAKE_ARGS:-} ]] || engine=(--no-cache --reinstall-package llama-cpp-python)
 SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_llama.cpp_INCLUDE=$PWD/packaging/llama-only.cmake" \
-    "$uv" pip install --quiet --python .venv --compile-bytecode --require-hashes -r "$requirements"
+    "$uv" pip install --quiet --python .venv --compile-bytecode --require-hashes \
+    -r "$requirements" ${engine[@]+"${engine[@]}"}
 "$uv" pip install --quiet --python .venv --no-deps --editable .
 
 # `run` and `check` compare these notes with the present state to skip all of the above.
-packaging/fingerprint.sh | tee .venv/ready-to-run >".venv/ready-to-$purpose.new"
-mv ".venv/ready-to-$purpose.new" ".venv/ready-to-$purpose"
+packaging/fingerprint.sh | tee .venv/ready-to-run ".venv/ready-to-$purpose" >/dev/null

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tarfile
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,7 +14,10 @@ from hypothesis import settings
 from backend.profile import Profile
 from backend.services import Services
 from tests.support.command_line import parlour_json
+from tests.support.hub import LoopbackHub
 from tests.support.random_models import KINDS, write_model
+from tests.support.sound import sound_server
+from tests.support.window import running
 
 DOWNLOADS = Path(__file__).parent.parent / ".cache"
 
@@ -35,6 +39,9 @@ def pytest_asyncio_loop_factories(config, item):
 @pytest.fixture(autouse=True)
 def profile(tmp_path, monkeypatch):
     monkeypatch.setenv("PARLOUR_HOME", str(tmp_path / "profile"))
+    # Other apps' models are looked for in the home folder.
+    for name in ("HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "HF_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
     before = set(psutil.Process().children(recursive=True))
     yield Profile()
     left = set(psutil.Process().children(recursive=True)) - before
@@ -58,12 +65,43 @@ def random_models(tmp_path_factory):
 def pulled(tmp_path_factory):
     """Real models, pulled and converted by the code under test, once for each run."""
     environment = os.environ | {"PARLOUR_HOME": str(tmp_path_factory.mktemp("pulled"))}
-    return lambda repo: Path(parlour_json("pull", repo, env=environment)["path"])
+    return cache(lambda repo: Path(parlour_json("pull", repo, env=environment)["path"]))
 
 
 @pytest.fixture(scope="session")
 def smol(pulled):
     return pulled("HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+@pytest.fixture(scope="session")
+def whisper(pulled):
+    return pulled("openai/whisper-base")
+
+
+@pytest.fixture(scope="session")
+def minilm(pulled):
+    return pulled("sentence-transformers/all-MiniLM-L6-v2")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sound(tmp_path_factory):
+    """For every test, since Qt connects to a sound server only once."""
+    with sound_server(tmp_path_factory.mktemp("sound")):
+        yield
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    hub = LoopbackHub()
+    monkeypatch.setenv("HF_ENDPOINT", hub.address)
+    yield hub
+    hub.close()
+
+
+@pytest.fixture
+async def user(profile, qapp):
+    async with running(profile, "repeater") as user:
+        yield user
 
 
 @pytest.fixture(scope="session")

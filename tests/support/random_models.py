@@ -168,6 +168,61 @@ def write_model(
             some = gguf.quantize(some.astype(np.float32), gguf.GGMLQuantizationType(stored_as))
             values = np.resize(some, (*dimensions[:-1], some.shape[-1]))
             writer.add_tensor(name, values, raw_dtype=gguf.GGMLQuantizationType(stored_as))
+    return finish(writer, path)
+
+
+def write_projector(path, width=64):
+    """Gemma 3's kind: a picture becomes 16 tokens."""
+    inner, patch, side = 32, 8, 128
+    writer = gguf.GGUFWriter(path, "clip")
+    keys = {
+        "image_size": side,
+        "patch_size": patch,
+        "embedding_length": inner,
+        "feed_forward_length": inner,
+    }
+    keys |= {
+        "block_count": 1,
+        "projection_dim": width,
+        "attention.head_count": 2,
+        "attention.layer_norm_epsilon": 1e-6,
+    }
+    keys |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    general = {
+        "clip.has_vision_encoder": True,
+        "clip.projector_type": "gemma3",
+        "clip.use_gelu": True,
+    }
+    for key, value in (
+        general | {f"clip.vision.{key}": value for key, value in keys.items()}
+    ).items():
+        add_key(writer, key, value)
+    shapes = {
+        "v.patch_embd.weight": (inner, 3, patch, patch),
+        "v.position_embd.weight": ((side // patch) ** 2, inner),
+    }
+    shapes |= {"mm.input_projection.weight": (inner, width), "mm.soft_emb_norm.weight": (inner,)}
+    shapes |= {
+        f"v.blk.0.{name}.weight": (inner, inner)
+        for name in ("attn_q", "attn_k", "attn_v", "attn_out", "ffn_up", "ffn_down")
+    }
+    shapes |= {
+        f"v.{name}.{part}": (inner,)
+        for name in ("blk.0.ln1", "blk.0.ln2", "post_ln")
+        for part in ("weight", "bias")
+    }
+    random = np.random.default_rng(1)
+    for name, shape in shapes.items():
+        values = (
+            random.standard_normal(shape, np.float32) * 0.2
+            if len(shape) > 1
+            else np.full(shape, "bias" not in name, np.float32)
+        )
+        writer.add_tensor(name, values)
+    return finish(writer, path)
+
+
+def finish(writer, path):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -30,12 +30,16 @@ def keep_errors(level: int, text: bytes, _: object) -> None:
 
 
 @cache
-def library(name: str) -> ctypes.CDLL:
-    return load_shared_library(name, LIBRARIES)
+def libraries() -> list[ctypes.CDLL]:
+    if sys.platform == "win32":
+        return [load_shared_library(name, LIBRARIES) for name in ("ggml-base", "ggml")]
+    # Through llama's own handle. A wheel cannot hold links, so libggml.so is a second copy of the
+    # library that llama uses, and would keep a list of devices of its own.
+    return [load_shared_library("llama", LIBRARIES)]
 
 
 def ggml(function: str, returns: Any, *arguments: Any) -> Any:
-    holder = next(each for each in map(library, ("ggml-base", "ggml")) if hasattr(each, function))
+    holder = next(each for each in libraries() if hasattr(each, function))
     call = getattr(holder, function)
     call.restype = returns
     return call(*arguments)

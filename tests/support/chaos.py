@@ -1,0 +1,82 @@
+"""A user who never rests, for a test to kill: `python -m tests.support.chaos SEED EXPORT`.
+
+It prints what the window has acknowledged, and what it has shown of the reply being written.
+"""
+
+import asyncio
+import json
+import random
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from backend.chat.open_chat import OpenChat
+from backend.engine.sampling import Sampling
+from backend.errors import ParlourError
+from backend.profile import Profile
+from backend.services import Services
+from backend.store.database import Database
+from backend.store.migrations import MIGRATIONS
+
+
+def note(**facts):
+    print(json.dumps(facts | {"at": time.time()}), flush=True)
+
+
+async def chat_on(services, rng):
+    chat = OpenChat(services.chats, services.shelf, services.settings, services.tasks)
+    await services.settings.update(
+        sampling=Sampling(ignore_eos=True, max_tokens=rng.choice([20, 3000]))
+    )
+    await chat.open(chat.conversation)
+    while True:
+        text, messages = f"message {rng.random()}", chat.conversation.messages
+        match rng.choice(["send", "send", "edit", "delete"]) if messages else "send":
+            case "send":
+                chat.type(text)
+                reply = await chat.send()
+            case "edit":
+                reply = await chat.edit(messages[0], text)
+            case "delete":
+                note(deleting=(doomed := chat.conversation).chat.id)
+                await chat.open(services.chats.new_conversation())
+                await services.history.delete(doomed)
+                continue
+        note(chat=chat.conversation.chat.id, sent=text)
+        while not reply.ended.is_set():
+            note(
+                chat=chat.conversation.chat.id,
+                reply=reply.message.id,
+                shown=len(reply.message.text),
+            )
+            await asyncio.sleep(0.03)
+
+
+async def migrate_on(profile):
+    """A store of its own, so that the real one stays at the real version."""
+    steps = list(MIGRATIONS)
+    for number in range(1000):
+        steps.append(f"CREATE TABLE a{number} (x); CREATE TABLE b{number} (x)")
+        database = Database(profile.root / "migrating" / "chats.db", steps)
+        with suppress(ParlourError):  # an earlier run got further
+            await database.read(lambda db: None)
+        await database.close()
+        await asyncio.sleep(0.02)
+
+
+async def main(seed, export):
+    services, rng = Services(Profile()), random.Random(seed)
+    (services.profile.root / "migrating").mkdir(exist_ok=True)
+    note(started=True)
+    other = [
+        lambda: services.history.import_from(Path(export), lambda _: None),
+        lambda: services.shelf.pull(f"maker/model:{seed}"),
+        lambda: migrate_on(services.profile),
+        lambda: asyncio.sleep(0),
+    ][seed % 4]
+    await asyncio.gather(chat_on(services, rng), other())
+
+
+if __name__ == "__main__":
+    asyncio.run(main(int(sys.argv[1]), sys.argv[2]))

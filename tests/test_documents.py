@@ -1,0 +1,214 @@
+import io
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QApplication
+
+from backend.chat.messages import Passage, Picture
+from backend.documents.chunking import LONGEST, cut_into_passages
+from backend.documents.formats import read_file
+from backend.documents.pictures import read_picture
+from backend.engine.contract import Fit, Prompt, Turn
+from backend.engine.llama import vision
+from backend.engine.sampling import Sampling
+from backend.errors import ParlourError
+from tests.support import files
+from tests.support.command_line import parlour, parlour_json
+from tests.support.direct import Direct, gap, prose
+from tests.support.random_models import write_model, write_projector
+from tests.support.sound import save, spoken
+from tests.support.waiting import until
+
+TABLE = "name | town | sum\nRenée | Köln, Süd | 12\nJosé | Cádiz | 7.5"
+
+
+def text_of(path):
+    return "\n".join(page.text for page in read_file(path, path.name, []))
+
+
+def picture(seed, size=(90, 60), kind="PNG", **options):
+    pixels = np.random.default_rng(seed).integers(0, 256, (4, 4, 3), np.uint8)
+    Image.fromarray(pixels).resize(size).save(saved := io.BytesIO(), kind, **options)
+    return saved.getvalue()
+
+
+def long_pdf(path):
+    pages = ["\n".join(prose(100, 10 * page + line) for line in range(10)) for page in range(60)]
+    pages[41] = "The tenant may keep a dog or a cat in the flat, with written consent."
+    return files.pdf(path, *pages)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_table_keeps_its_content_however_it_was_saved(tmp_path, encoding, separator):
+    rows = ["Sales report", "", "name,town,sum", 'Renée,"Köln¸ Süd",12', "José,Cádiz,7.5", ",,"]
+    saved = "\r\n".join(rows).replace(",", separator).replace("¸", ",")
+    (path := tmp_path / "a.csv").write_bytes(saved.encode(encoding))
+    assert text_of(path) == f"Sales report\n{TABLE}"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_and_html_keep_their_accents(tmp_path, encoding):
+    (tmp_path / "a.txt").write_bytes("Déjà vu – “très” bien.\r\nÇa va?".encode(encoding))
+    (tmp_path / "a.html").write_bytes(
+        "<script>x()</script><p>Déjà vu &amp; très bien</p>".encode(encoding)
+    )
+    assert text_of(tmp_path / "a.txt") == "Déjà vu – “très” bien.\nÇa va?"
+    assert text_of(tmp_path / "a.html") == "Déjà vu & très bien"
+
+
+def test_what_cannot_be_read_names_its_cause(tmp_path):
+    (tmp_path / "a.dat").write_bytes(np.random.default_rng(0).bytes(5000))
+    (tmp_path / "russian.txt").write_bytes(
+        ("Съешь ещё этих мягких французских булок. " * 9).encode("cp1251")
+    )
+    (tmp_path / "blank.txt").write_text(" \n")
+    (tmp_path / "cut.docx").write_bytes(files.docx(tmp_path / "b.docx", "Hello").read_bytes()[:-30])
+    with (tmp_path / "huge.txt").open("wb") as huge:
+        huge.truncate(201_000_000)
+    with zipfile.ZipFile(tmp_path / "bomb.docx", "w") as bomb:
+        bomb.writestr("word/document.xml", "")
+        bomb.filelist[0].file_size = 2 * 10**9
+    files.pdf(tmp_path / "scan.pdf", "", "")
+    files.pdf(tmp_path / "locked.pdf", "Secret", locked=True)
+    files.pdf(tmp_path / "thick.pdf", *[""] * 5001)
+    causes = {
+        "a.dat": "binary",
+        "russian.txt": "unknown encoding",
+        "blank.txt": "is empty",
+        "cut.docx": "damaged",
+        "huge.txt": "200 MB",
+        "bomb.docx": "1 GB",
+        "scan.pdf": "is a scan",
+        "locked.pdf": "password",
+        "thick.pdf": "5,000",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(ParlourError, match=cause):
+            text_of(tmp_path / name)
+
+
+def test_passages_cover_every_word():
+    text = " ".join(f"w{number}" for number in range(3000)) + "字" * 2000
+    passages = [each.text for each in cut_into_passages([Passage("f", 1, text)])]
+    assert max(map(len, passages)) <= LONGEST
+    assert {f"w{number}" for number in range(2999)} <= set(" ".join(passages).split())
+
+
+async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_original(
+    user, tmp_path, whisper
+):
+    await user.services.shelf.add(whisper)
+    (tmp_path / "a.py").write_text("print('marker code')")
+    (tmp_path / "a.md").write_text("marker markdown")
+    (tmp_path / "a.html").write_text("<h1>marker html</h1>")
+    (tmp_path / "a.csv").write_text("marker;csv\n1;2")
+    files.pdf(tmp_path / "a.pdf", "marker pdf", "")
+    files.docx(tmp_path / "a.docx", "marker docx")
+    files.xlsx(tmp_path / "a.xlsx", [["Title"], [], ["Renée", 12]])
+    user.drop(*tmp_path.glob("a.*"))
+    await user.press("Ctrl+O")
+    await user.pick_file(save(tmp_path / "a.ogg", spoken("Good morning.")))
+    await until(lambda: len(user.chat.draft.current.enclosures) == 8, 60)
+    await user.sees("1 of the 2 pages")
+    for path in tmp_path.glob("a.*"):
+        path.unlink()
+    echoed = (await user.say("Question")).text
+    for text in (
+        "marker code",
+        "marker markdown",
+        "marker html",
+        "marker | csv",
+        "[a.pdf, page 1]\nmarker pdf",
+        "marker docx",
+        "Title\nRenée | 12",
+        "morning",
+    ):
+        assert text in echoed
+    assert echoed.endswith("Question")
+    await user.click("Read a.docx")
+    await user.find("Close")
+
+
+async def test_a_long_document_is_searched_and_its_sources_open(user, tmp_path, profile):
+    await until(lambda: user.chat.fit)
+    user.chat.fit = Fit(0, 2048)
+    user.drop(long_pdf(tmp_path / "lease.pdf"))
+    await user.sees("so it is searched")
+    await user.sees("finds passages by meaning too")
+    await user.say("May a tenant have dogs?")
+    await user.click("Source 1: lease.pdf, page 42")
+    assert "keep a dog" in (await user.find("lease.pdf, page 42")).toPlainText()
+    await user.window.history.delete(user.chat.conversation.chat)
+    assert not any(b"consent" in each.read_bytes() for each in profile.root.glob("chats.db*"))
+
+
+def test_ask_searches_a_folder_by_meaning_and_words(tmp_path, minilm, profile):
+    (folder := tmp_path / "papers").mkdir()
+    long_pdf(folder / "lease.pdf")
+    (folder / ".env").write_text("pets animals allowed")
+    parlour("add", minilm)
+    answer = parlour_json(
+        "ask", "-m", "repeater", "--context", 2048, "--attach", folder, "Are pets permitted?"
+    )
+    assert answer["sources"][0] == "papers/lease.pdf, page 42"  # with no word in common
+    assert ".env" not in answer["text"]
+
+
+def test_pictures_are_turned_upright_scaled_and_stripped():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    prepared = Image.open(
+        io.BytesIO(read_picture(picture(0, (4000, 2000), "JPEG", exif=exif), "a").data)
+    )
+    assert (prepared.size, dict(prepared.getexif())) == ((640, 1280), {})
+    assert Image.open(io.BytesIO(read_picture(picture(0, kind="WEBP"), "a").data)).size == (90, 60)
+    with pytest.raises(ParlourError, match="damaged"):
+        read_picture(picture(0)[:80], "a")
+
+
+@pytest.mark.parametrize("kind", ["windowed", "dense"])
+def test_a_picture_is_cached_like_text_and_encoded_once(random_models, tmp_path, monkeypatch, kind):
+    def asking(seed, question, system="Look."):
+        return Prompt((Turn("system", system), Turn("user", question, (picture(seed),))), "a")
+
+    encoded, encode = [], vision.mtmd.mtmd_encode_chunk
+    monkeypatch.setattr(
+        vision.mtmd, "mtmd_encode_chunk", lambda *arguments: encoded.append(1) or encode(*arguments)
+    )
+    options = {
+        "projector": str(write_projector(tmp_path / "mmproj.gguf")),
+        "snapshots": str(tmp_path / "s"),
+    }
+    model = Direct(random_models[kind], **options)
+    model.prepare(asking(1, "What is"))
+    usage = model.generate(asking(1, "What is this?")).usage
+    seen = model.tokens[0]
+    assert usage.prompt_tokens - usage.cached_tokens < 30
+    model.generate(asking(1, "What is this?", "Something else."))
+    assert len(encoded) == 1
+    assert gap(seen, model.fresh(asking(1, "What is this?"))[0]) < 0.1
+    model.engine.rest()
+    restarted = Direct(random_models[kind], **options)
+    restarted.generate(asking(1, "What is this?"))
+    assert len(encoded) == 1 and gap(seen, restarted.tokens[0]) < 0.1
+    assert gap(seen, model.fresh(asking(2, "What is this?"))[0]) > 0.1
+
+
+async def test_a_pasted_picture_needs_a_model_that_sees(user, tmp_path):
+    (folder := tmp_path / "seer").mkdir()
+    write_projector(folder / "mmproj-F16.gguf")
+    await user.services.shelf.add(write_model(folder / "seer.gguf", "windowed"))
+    QApplication.clipboard().setImage(QImage.fromData(picture(0)))
+    user.editor.paste()
+    await user.sees("cannot see pictures. Pick seer")
+    await user.click("Model")
+    await user.choose("seer")
+    await user.chat.set_up(sampling=Sampling(max_tokens=2))
+    reply = await user.say("What is this?")
+    assert not reply.details.problem and not reply.details.notices
+    assert user.chat.conversation.messages[0].every(Picture)
+    await user.find("Pasted picture")
