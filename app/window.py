@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -25,6 +26,7 @@ from backend.store.backups import back_up_if_due
 from backend.store.database import Damaged
 from backend.tasks import log_bug
 from ui.dialogs import confirm
+from ui.garbage import collect_on_gui_thread
 from ui.theme import Theme
 from ui.window import MainWindow
 
@@ -157,6 +159,7 @@ def open_window(profile: Profile, files: Sequence[str]) -> None:
     app.setApplicationName("Parlour")
     app.setDesktopFileName("parlour")
     app.setQuitOnLastWindowClosed(False)
+    collect_on_gui_thread()
 
     async def run() -> None:
         session = Session(app, profile, instance)
@@ -181,6 +184,7 @@ def open_window(profile: Profile, files: Sequence[str]) -> None:
     try:
         with qasync.QEventLoop(app) as loop:
             asyncio.set_event_loop(loop)
+            loop.set_default_executor(ThreadPoolExecutor())  # qasync's starts ten threads at once
             loop.run_until_complete(run())
     finally:
         instance.release()

@@ -31,6 +31,7 @@ from benchmarks.harness import heading, passage, row, spread
 from tests.support.command_line import PARLOUR, parlour_json
 from tests.support.waiting import until
 from tests.support.window import running
+from ui.garbage import collect_on_gui_thread
 
 BARE = """
 from PySide6.QtCore import QTimer
@@ -246,6 +247,7 @@ if __name__ == "__main__":
         if "use" in options.parts:
             sys.setswitchinterval(0.001)
             with qasync.QEventLoop(QApplication([])) as loop:
+                collect_on_gui_thread()
                 loop.run_until_complete(use(profile, options.model))
         if "import" in options.parts:
             os.environ["PARLOUR_HOME"] = f"{folder}/empty"

@@ -35,7 +35,8 @@ UNUSED_FILES = re.compile(
 CARRIED_FROM_SYSTEM = re.compile(
     r"lib(ssl|crypto|ffi|bz2|lzma|sqlite3|uuid|gomp|python|expat|xcb-(cursor|icccm|image|keysyms|render-util|util))"
 )
-NOTICE = """Parlour carries the following. llama-cpp-python includes llama.cpp, and pywhispercpp includes
+NOTICE = """Parlour carries the following.
+llama-cpp-python includes llama.cpp, and pywhispercpp includes
 whisper.cpp: both MIT, copyright the ggml authors. PySide6 includes Qt and FFmpeg, and soxr includes
 libsoxr: these are under the LGPL, are linked dynamically and may be replaced. Their sources are at
 https://download.qt.io, https://ffmpeg.org and https://github.com/dofuuz/python-soxr.

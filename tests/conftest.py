@@ -1,7 +1,9 @@
+import gc
 import os
 import subprocess
 import sys
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +12,7 @@ import psutil
 import pytest
 import qasync
 from hypothesis import settings
+from PySide6.QtWidgets import QApplication
 
 from backend.profile import Profile
 from backend.services import Services
@@ -18,6 +21,7 @@ from tests.support.hub import LoopbackHub
 from tests.support.random_models import KINDS, write_model
 from tests.support.sound import sound_server
 from tests.support.window import running
+from ui.garbage import collect_on_gui_thread
 
 DOWNLOADS = Path(__file__).parent.parent / ".cache"
 
@@ -27,13 +31,25 @@ settings.register_profile("steady", deadline=None, derandomize=True)
 settings.load_profile("steady")
 
 
+@cache
+def application():
+    app = QApplication([])
+    collect_on_gui_thread()
+    return app
+
+
 def pytest_asyncio_loop_factories(config, item):
     def qt_loop():
-        from PySide6.QtWidgets import QApplication
-
-        return qasync.QEventLoop(QApplication.instance() or QApplication([]))
+        loop = qasync.QEventLoop(application())
+        loop.set_default_executor(ThreadPoolExecutor())
+        return loop
 
     return {"qt": qt_loop}
+
+
+@pytest.fixture(scope="session")
+def qapp():
+    return application()
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +60,7 @@ def profile(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path / "home"))
     before = set(psutil.Process().children(recursive=True))
     yield Profile()
+    gc.collect(1)
     left = set(psutil.Process().children(recursive=True)) - before
     assert not [each for each in left if "backend.engine.worker_main" in each.cmdline()]
 

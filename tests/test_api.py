@@ -167,7 +167,7 @@ def test_embeddings_transcriptions_and_the_list(client, tmp_path):
     }
     embedded = client.embeddings.create(model="minilm", input=["a cat", "a kitten"])
     assert (len(embedded.data[1].embedding), embedded.usage.prompt_tokens) == (384, 8)
-    audio = save(tmp_path / "a.mp3", spoken("Good morning."))
+    audio = save(tmp_path / "a.mp3", spoken("The weather is very nice this morning."))
     assert (
         "morning"
         in client.audio.transcriptions.create(model="whisper", file=audio, language="en").text

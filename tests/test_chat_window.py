@@ -268,7 +268,7 @@ async def test_thinking_can_be_switched_and_cut_short(user, tmp_path):
     await until(lambda: user.chat.reply.message.text)
     await user.press(Qt.Key.Key_Escape)
     await user.answered()
-    await user.click("› Thought for")
+    await user.click("› Thought")
     assert (await user.find("Details", QTextBrowser)).toPlainText()
 
 
@@ -367,7 +367,7 @@ async def test_search_jumps_to_the_match_and_find_steps_through_a_chat(user):
     await store_chat(user, texts)
     for query in ("un CAFE", "京タ", '"un" (caf'):
         await user.fill("Search chats", query, enter=False)
-        await until(lambda: user.chats_listed()[:1] and "Un Café" in user.chats_listed()[0])
+        await until(lambda: user.chats_listed()[:1] and "東京" in user.chats_listed()[0])
         await user.fill("Search chats", "AND * NEAR(", enter=False)
         await until(lambda: user.chats_listed() == ["No chat mentions that"])
     await user.fill("Search chats", "un cafe", enter=False)
@@ -412,7 +412,7 @@ async def test_settings_apply_and_the_window_is_remembered(profile, qapp):
         await user.fill("Text size", "99")
         await user.sees("from 11 to 28")
         await user.fill("Text size", "18")
-        (await user.find("Theme", QComboBox)).setCurrentIndex(2)
+        (await user.find("Theme", QComboBox)).setCurrentText("Dark")
         await until(lambda: qapp.palette().window().color() == QColor(DARK.page))
         user.window.resize(900, 600)
         await asyncio.sleep(0.1)

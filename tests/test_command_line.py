@@ -1,7 +1,7 @@
 import json
-import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -115,7 +115,7 @@ def test_the_doctor_tests_every_worker_and_quotes_no_chat(profile):
 
 
 def test_run_is_silent_and_passes_its_arguments_on(tmp_path):
-    run = os.path.join(os.path.dirname(__file__), "..", "run")
+    run = Path(__file__).parent.parent / "run"
     (tmp_path / "backend").mkdir()
     (tmp_path / "backend" / "__init__.py").write_text("raise SystemExit('shadowed')")
     done = subprocess.run(

@@ -111,7 +111,7 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
     files.xlsx(tmp_path / "a.xlsx", [["Title"], [], ["Renée", 12]])
     user.drop(*tmp_path.glob("a.*"))
     await user.press("Ctrl+O")
-    await user.pick_file(save(tmp_path / "a.ogg", spoken("Good morning.")))
+    await user.pick_file(save(tmp_path / "a.ogg", spoken("The weather is very nice this morning.")))
     await until(lambda: len(user.chat.draft.current.enclosures) == 8, 60)
     await user.sees("1 of the 2 pages")
     for path in tmp_path.glob("a.*"):

@@ -217,7 +217,7 @@ async def test_other_apps_models_are_used_in_place(user, random_models, tmp_path
     layer = {"mediaType": "application/vnd.ollama.image.model"}
     files = {
         ".lmstudio/models/maker/one/one-Q4_0.gguf": dense,
-        "Jan/data/llamacpp/models/org/two/model.yml": b"name: two\nmodel_path: llamacpp/models/org/two/model.gguf",
+        "Jan/data/llamacpp/models/org/two/model.yml": b"model_path: llamacpp/models/org/two/model.gguf",
         "Jan/data/llamacpp/models/org/two/model.gguf": dense,
         "nomic.ai/GPT4All/three.gguf": dense,
         "nomic.ai/GPT4All/incomplete-x.gguf": dense,

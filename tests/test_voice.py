@@ -67,7 +67,8 @@ async def test_hold_to_talk_escape_and_the_dictate_command(talker):
     await asyncio.sleep(0.3)
     QTest.mouseRelease(voice.microphone, Qt.MouseButton.LeftButton)
     await until(lambda: not voice.active)
-    assert words(kept := talker.editor.text) == ["thank", "you"]
+    kept = talker.editor.text
+    assert words(kept) == ["thank", "you"]
     await asyncio.to_thread(parlour, "dictate")
     await talker.sees("Listening")
     await play(spoken(SENTENCE))

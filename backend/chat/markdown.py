@@ -20,6 +20,7 @@ INLINE_MATHS = re.compile(
     r"\$\$(.{1,2000}?)\$\$|\$(?!\s)([^$\n]{1,500}?)(?<![\s\\])\$(?!\d)|\\\((.{1,500}?)\\\)|\\\[(.{1,2000}?)\\\]",
     re.DOTALL,
 )
+UNRULED_HEADING = re.compile(r"(?m)(?:\A|^[^|\n]*\n)( *\|[^\n]*(\n[-|: ]*)?)\Z")
 DISPLAY_MATHS = {"$$": "$$", "\\[": "\\]"}
 
 
@@ -118,12 +119,13 @@ def tidy_ending(text: str) -> str:
     head, newline, line = text.rpartition("\n")
     if len(line) > LONGEST_BLOCK:
         return text
+    if len(re.findall(r"(?m)^ *(?:```|~~~)", head)) % 2:
+        return head + newline if re.fullmatch(" *[`~]*", line) else text
+    # A table's heading is not one until the line below it is complete.
+    if heading := UNRULED_HEADING.search(text, max(0, len(text) - 2000)):
+        return text[: heading.start(1)]
     if re.fullmatch(r"[ >]*([-*+=#`~_|:$ ]*|\d+[.)]? ?)", line):
         return head + newline
-    if len(re.findall(r"(?m)^ *(?:```|~~~)", head)) % 2:
-        return text
-    if line.lstrip().startswith("|") and not head.rpartition("\n")[2].lstrip().startswith("|"):
-        return head + newline  # a table's heading, which is not one until the next line
     line = re.sub(r"\[([^\[\]]*)\]\([^)]*$", r"\1", line).rstrip("*`~ ")
     if line.count("`") % 2:
         line += "`"

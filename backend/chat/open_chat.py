@@ -50,6 +50,8 @@ class OpenChat:
             self._host, tasks, lambda: bool(service.replies or service.answerer.busy)
         )
         self.leaving: list[Callable[[], Awaitable[None]]] = []  # finishes work on the draft first
+        self._model_choices = 0
+        self._opening = False  # its model is still being looked up
         self._acting = asyncio.Lock()  # actions take effect in the order they were asked for
         self.draft = KeptDraft(self._history.database, tasks, self._acting)
         self.draft.changed.connect(self.read_ahead)
@@ -88,25 +90,27 @@ class OpenChat:
                 await self.draft.move_to(
                     self._history.store(conversation), drafts.key_of(conversation), with_queued=idle
                 )
-                self.fit, self.too_long, self.model = None, "", None
+                self.fit, self.too_long, self._opening = None, "", True
                 self._show(conversation)
             await self.find_model()
             if left.temporary and left.stored:
                 await self._history.delete(left)
 
     async def find_model(self) -> None:
-        model = None
+        model, crashed = None, False
+        asked = self._model_choices = self._model_choices + 1
         with suppress(ParlourError):  # there is none yet
             model = await self._shelf.chat_model(self.conversation.chat.setup.model)
-        if model:
-            load = self._shelf.load_request(model)
-            crashed = not self._host.holds(model.path) and await self._host.crashed_before(load)
-            self.held_back = CRASHED_BEFORE if crashed else ""
-        self.model = model
-        self.model_changed.emit()
-        self.read_ahead(browsing=True)
+        if model and not self._host.holds(model.path):
+            crashed = await self._host.crashed_before(self._shelf.load_request(model))
+        self._opening = False
+        if asked == self._model_choices:  # or else a later choice stands
+            self.model, self.held_back = model, CRASHED_BEFORE if crashed else ""
+            self.model_changed.emit()
+            self.read_ahead(browsing=True)
 
     async def pick(self, model: LocalModel) -> None:
+        self._model_choices += 1
         self.model, self.held_back = model, ""
         self.model_changed.emit()
         self.read_ahead(asked=True)
@@ -193,7 +197,7 @@ class OpenChat:
             self.reply.stop()
 
     def read_ahead(self, *, browsing: bool = False, asked: bool = False) -> None:
-        if not self.model or self.held_back or self._service.replies:
+        if self._opening or not self.model or self.held_back or self._service.replies:
             return
         load = self._shelf.load_request(self.model)
         if self._host.failed_with(load) and not asked:
@@ -243,11 +247,11 @@ class OpenChat:
                 self._tasks.start(self._take_back(before, reply.conversation.messages[-2]))
                 return
             self._show(self.conversation.with_message(reply.message))
-            if reply.message.details.ending != "stop":
+            ending, messages = reply.message.details.ending, self.conversation.messages
+            if ending != "stop":
                 self._tasks.start(self.unqueue())
-            elif self.model and len(self.conversation.versions) == 2 == len(
-                self.conversation.messages
-            ):
+            is_first = len(messages) == 2 == sum(map(len, self.conversation.versions.values()))
+            if self.model and is_first and ending in ("stop", "length"):
                 self._tasks.start(self._entitle(self.conversation, self.model))
                 return
         self.read_ahead()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -13,6 +13,7 @@ from psygnal import Signal
 
 from backend.errors import ParlourError
 from backend.store.migrations import MIGRATIONS, check_version, migrate
+from backend.store.transactions import transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -100,13 +101,10 @@ class Database:
             self._db = None
 
     async def _run(self, mode: str | None, work: Callable[[apsw.Connection], T]) -> T:
-        def transact() -> T:  # type: ignore[return]
+        def transact() -> T:
             with plain_errors(self.path):
                 db = self._db = self._db or connect(self.path, self._migrations)
-                if mode is None:
-                    return work(db)
-                db.transaction_mode = mode
-                with db:
+                with transaction(db, mode) if mode else nullcontext():
                     return work(db)
 
         # Shielded: a write that was asked for happens, even if its caller is cancelled.

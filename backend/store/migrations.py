@@ -6,6 +6,7 @@ from pathlib import Path
 import apsw
 
 from backend.errors import ParlourError
+from backend.store.transactions import transaction
 
 MIGRATIONS = (
     """
@@ -77,6 +78,6 @@ def migrate(db: apsw.Connection, migrations: Sequence[str]) -> None:
             backup.parent.mkdir(exist_ok=True)
             backup.unlink(missing_ok=True)
             db.execute("VACUUM INTO ?", (str(backup),))
-        with db:
+        with transaction(db):
             db.execute(migrations[version])
             db.pragma("user_version", version + 1)

@@ -65,7 +65,9 @@ class Handler(BaseHTTPRequestHandler):
             repo for repo in self.server.hub.repos if query["search"][0].lower() in repo.lower()
         ]
         start = int(query.get("cursor", [0])[0])
-        following = f"{self.server.hub.address}/api/models?search={query['search'][0]}&cursor={start + PAGE}"
+        following = (
+            f"{self.server.hub.address}{self.path.split('&cursor')[0]}&cursor={start + PAGE}"
+        )
         listed = [
             {"id": repo, "downloads": 1234, "gated": repo in self.server.hub.gated}
             for repo in found

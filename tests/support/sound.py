@@ -76,7 +76,7 @@ def plug_in(name):
 
 @contextmanager
 def sound_server(folder):
-    socket = folder / "pulse"
+    socket = folder / "socket"
     modules = [
         f"module-native-protocol-unix auth-anonymous=1 socket={socket}",
         "module-null-sink sink_name=room rate=48000 channels=2 norewinds=1",
@@ -90,9 +90,10 @@ def sound_server(folder):
         *(f"--load={each}" for each in modules),
     ]
     private = {"HOME": str(folder), "XDG_RUNTIME_DIR": str(folder), "XDG_CONFIG_HOME": str(folder)}
+    private |= {"DBUS_SESSION_BUS_ADDRESS": "disabled:", "DISPLAY": ""}  # or it starts a bus
     with subprocess.Popen(command, env=os.environ | private, stderr=subprocess.DEVNULL) as server:
         try:
-            while subprocess.run(["pactl", "info"], capture_output=True).returncode:
+            while not socket.exists():
                 assert server.poll() is None
                 time.sleep(0.05)
             plug_in("built-in")

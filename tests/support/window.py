@@ -1,6 +1,7 @@
 """The real window, used as a person would use it."""
 
 import asyncio
+import os
 from contextlib import asynccontextmanager
 
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -59,11 +60,14 @@ class User:
             each.toPlainText() for each in self.visible(QTextBrowser) if name_of(each) == "Reply"
         ]
 
-    async def sees(self, text, seconds=30):
+    async def sees(self, text, seconds=int(os.environ.get("W", 30))):
         try:
             await until(lambda: text in self.screen(), seconds)
         except AssertionError:
-            raise AssertionError(f"{text!r} is not in:\n{self.screen()[:2000]}") from None
+            raise AssertionError(
+                f"{text!r} is not "
+                f"in:\n{' | '.join(each[:80] for each in self.screen().splitlines() if each)}"
+            ) from None
 
     async def find(self, name, kind=QWidget, which=-1):
         """The lowest control on the screen whose name begins so, an exact match preferred."""

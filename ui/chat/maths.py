@@ -20,10 +20,12 @@ class Formula(NamedTuple):
 def draw_formula(latex: str, inline: bool, size: int, colour: str, scale: float) -> Formula | None:
     if len(latex) > MOST_CHARACTERS:
         return None
-    import ziamath  # takes most of a second
+    # They take most of a second.
+    from ziamath.config import config
+    from ziamath.zmath import Latex
 
-    ziamath.config.svg2 = False  # QtSvg knows no symbols
-    svg = ziamath.Latex(latex, size=size * 1.1, color=colour, inline=inline).svg()
+    config.svg2 = False  # QtSvg knows no symbols
+    svg = Latex(latex, size=size * 1.1, color=colour, inline=inline).svg()
     if "href=" in svg:  # nothing may be loaded from anywhere
         return None
     renderer = QSvgRenderer(svg.encode())

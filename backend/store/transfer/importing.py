@@ -1,6 +1,5 @@
 """Finds the chats in a file, a zip or a folder, and stores them as it goes."""
 
-import codecs
 import io
 import json
 import re
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path, PurePosixPath
+from types import SimpleNamespace
 from typing import IO, Any, NamedTuple
 
 import apsw
@@ -20,6 +20,7 @@ from backend.engine.contract import Imported, Progress
 from backend.errors import ParlourError
 from backend.store import archive
 from backend.store.archive import Archived
+from backend.store.transactions import transaction
 from backend.store.transfer.apps import clean, from_jan, recognise
 
 MOST_UNPACKED = 5_000_000_000
@@ -70,8 +71,9 @@ def values_in(file: IO[bytes]) -> Iterator[Any]:
         if re.search(r'(?<!\\)"conversations"\s*:\s*\[', start)
         else ""
     )
-    recoded: Any = file if encoding == "utf-8" else codecs.EncodedFile(file, "utf-8", encoding)
-    yield from ijson.items(recoded, prefix, use_float=True)
+    text = io.TextIOWrapper(file, encoding)
+    as_utf8 = SimpleNamespace(read=lambda size: text.read(size).encode())
+    yield from ijson.items(as_utf8, prefix, use_float=True)
 
 
 class Importer:
@@ -109,8 +111,7 @@ class Importer:
         return Imported(self._added, self._known, self._skipped)
 
     def _store(self, batch: list[Archived]) -> None:
-        self._db.transaction_mode = "IMMEDIATE"
-        with self._db:
+        with transaction(self._db):
             added = sum(archive.unpack(self._db, each) > 0 for each in batch)
         self._added, self._known = self._added + added, self._known + len(batch) - added
         self._on_progress(Progress("Importing", self._done + self._position(), self._total))
@@ -124,7 +125,7 @@ class Importer:
                     yield self._jan_thread(name, member, lines)
                 elif name.suffix == ".json":
                     with member.open() as file:
-                        self._position = file.tell
+                        self._position = lambda: 0 if file.closed else file.tell()
                         yield from self._listed(name, file, alone=len(found) == 1)
             except (
                 ijson.JSONError,

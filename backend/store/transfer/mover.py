@@ -8,6 +8,7 @@ from backend.engine.jobs import Engine, Job
 from backend.profile import replacing
 from backend.store.database import connect, plain_errors
 from backend.store.migrations import MIGRATIONS
+from backend.store.transactions import transaction
 from backend.store.transfer.exporting import export
 from backend.store.transfer.importing import Importer
 
@@ -20,6 +21,6 @@ class Mover(Engine):
         with plain_errors(database), closing(connect(database, MIGRATIONS)) as db:
             if isinstance(request, Import):
                 return Importer(db, job.emit).run(Path(request.path))
-            with db, replacing(Path(request.path)) as file:
+            with transaction(db, "DEFERRED"), replacing(Path(request.path)) as file:
                 file.writelines(export(db, request.chat, request.style))
         return Done()
