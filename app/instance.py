@@ -52,11 +52,15 @@ class Instance:
         with suppress(OSError):  # on a full disk the window still opens
             write_file(self._address_file, msgspec.json.encode(Address(str(listener.address), key)))
 
+        def begin(connection: "Connection[Any, Any]") -> None:
+            tasks.start(answer(connection, handle))
+
         def accept() -> None:
             while self._listener:
                 with suppress(*GONE):
                     connection = listener.accept()
-                    loop.call_soon_threadsafe(lambda c=connection: tasks.start(answer(c, handle)))  # type: ignore[misc]
+                    if self._listener:
+                        loop.call_soon_threadsafe(begin, connection)
 
         threading.Thread(target=accept, daemon=True).start()
 

@@ -104,5 +104,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_server")
     parser.add_argument("model", help="an embedding model")
-    parser.add_argument("manual", help="R-exts.pdf and the like: see docs/performance.md")
+    parser.add_argument("manual", help="gnuplot.pdf, from Debian 12's gnuplot-doc")
     asyncio.run(main(parser.parse_args()))

@@ -17,7 +17,7 @@ packages=(
 )
 requirements=packaging/requirements.txt
 if [[ $purpose == check ]]; then
-    packages+=(xvfb xauth pulseaudio pulseaudio-utils espeak-ng ffmpeg strace)
+    packages+=(xvfb xauth pulseaudio pulseaudio-utils ffmpeg strace)
     requirements=packaging/requirements-dev.txt
 fi
 [[ $purpose == run || $purpose == check ]] || packages+=(binutils dpkg xz-utils zstd)
@@ -52,7 +52,7 @@ name_what_is_missing() {
     local program library missing=() programs=(c++)
     command -v uv >/dev/null || programs+=(python3)
     if [[ $(uname) == Linux ]]; then
-        [[ $purpose != check ]] || programs+=(xvfb-run pulseaudio paplay espeak-ng ffmpeg strace)
+        [[ $purpose != check ]] || programs+=(xvfb-run pulseaudio paplay ffmpeg strace)
         for library in libEGL libGL libdbus-1 libfontconfig libxcb-cursor libxcb-icccm \
             libxcb-keysyms libxkbcommon-x11; do
             [[ $(PATH=$PATH:/sbin ldconfig -p) == *"$library.so"* ]] || missing+=("$library")

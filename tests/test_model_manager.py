@@ -217,8 +217,8 @@ async def test_other_apps_models_are_used_in_place(user, random_models, tmp_path
     layer = {"mediaType": "application/vnd.ollama.image.model"}
     files = {
         ".lmstudio/models/maker/one/one-Q4_0.gguf": dense,
-        "Jan/data/llamacpp/models/org/two/model.yml": b"model_path: llamacpp/models/org/two/model.gguf",
-        "Jan/data/llamacpp/models/org/two/model.gguf": dense,
+        "Jan/data/llamacpp/models/org/two/model.yml": b"model_path: llamacpp/two.gguf",
+        "Jan/data/llamacpp/two.gguf": dense,
         "nomic.ai/GPT4All/three.gguf": dense,
         "nomic.ai/GPT4All/incomplete-x.gguf": dense,
         "hub/models--a--b/snapshots/c/four.gguf": dense,
@@ -243,7 +243,7 @@ async def test_other_apps_models_are_used_in_place(user, random_models, tmp_path
     await user.click("Use two")
     await user.find("Chat two")
     assert all((home / name).read_bytes() == data for name, data in files.items())
-    (home / "Jan/data/llamacpp/models/org/two/model.gguf").unlink()
+    (home / "Jan/data/llamacpp/two.gguf").unlink()
     await user.click("Chat two")
     await user.sees("is gone")
 

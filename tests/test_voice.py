@@ -11,7 +11,7 @@ from PySide6.QtTextToSpeech import QTextToSpeech
 
 from backend.voice.dictation import Dictation
 from backend.voice.phrases import FRAME, LONGEST, Phrases, join
-from backend.voice.resampling import Resampler
+from backend.voice.resampling import SAMPLE_TYPES, Resampler
 from backend.voice.sentences import Sentences
 from tests.support.command_line import parlour, parlour_json, refusal
 from tests.support.sound import hush, play, plug_in, save, spoken
@@ -163,14 +163,14 @@ def test_speech_with_no_pause_is_cut_with_an_overlap_and_spliced():
 
 @pytest.mark.parametrize(
     ("rate", "channels", "kind", "scale"),
-    [(44_100, 2, "i2", 32767), (48_000, 2, "f4", 1), (16_000, 1, "i4", 2**31 - 1)],
+    [(44_100, 2, "Int16", 32767), (48_000, 2, "Float", 1), (16_000, 1, "Int32", 2**31 - 1)],
 )
 def test_any_capture_format_becomes_the_same_samples(rate, channels, kind, scale):
     def tone(rate):
         return 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
 
     data, resampler = (
-        (tone(rate).repeat(channels) * scale).astype(kind).tobytes(),
+        (tone(rate).repeat(channels) * scale).astype(SAMPLE_TYPES[kind]).tobytes(),
         Resampler(rate, channels, kind),
     )
     pieces = [resampler.convert(data[at : at + 1001]) for at in range(0, len(data), 1001)]

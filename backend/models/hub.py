@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import httpx2
 import keyring
-from huggingface_hub import HfApi, get_hf_file_metadata, get_session, hf_hub_url
+from huggingface_hub import HfApi, constants, get_hf_file_metadata, get_session, hf_hub_url
 from huggingface_hub.errors import GatedRepoError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from keyring.errors import KeyringError
@@ -74,15 +75,17 @@ class Hub:
         return Listing(repo, info.sha or "main", {f.rfilename: f.size for f in info.siblings or ()})
 
     def search(self, text: str) -> list[Repository]:
+        """Not through `list_models`, which takes 23 seconds to find that it is offline."""
+        query = {"search": text, "filter": "gguf", "sort": "downloads", "limit": MOST_RESULTS, "expand": ["gated", "downloads"]}
+        url = f"{constants.ENDPOINT}/api/models?{urlencode(query, doseq=True)}"
+        found: list[Repository] = []
         with plain_errors("The search"):
-            found = HfApi(token=self.token).list_models(
-                filter="gguf",
-                search=text,
-                sort="downloads",
-                limit=MOST_RESULTS,
-                expand=["gated", "downloads"],
-            )
-            return [Repository(each.id, each.downloads or 0, bool(each.gated)) for each in found]
+            while url.startswith(f"{constants.ENDPOINT}/") and len(found) < MOST_RESULTS:
+                headers = build_hf_headers(token=self.token)
+                page = get_session().get(url, headers=headers, timeout=SILENCE_SECONDS).raise_for_status()
+                found += (Repository(r["id"], r.get("downloads") or 0, bool(r.get("gated"))) for r in page.json())
+                url = page.links.get("next", {}).get("url", "") if page.json() else ""
+        return found[:MOST_RESULTS]
 
     def read(self, file: RemoteFile, start: int, size: int) -> bytes:
         data = bytearray()

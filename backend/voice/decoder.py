@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QEventLoop, QUrl
-from PySide6.QtMultimedia import QAudioDecoder, QAudioFormat, QMediaDevices
+from PySide6.QtCore import QCoreApplication, QEventLoop, QTimer, QUrl
+from PySide6.QtMultimedia import QAudioBuffer, QAudioDecoder, QMediaDevices
 
 from backend.engine.contract import SAMPLE_RATE, DecodeAudio, Finding, Probe, Result, Samples
 from backend.engine.jobs import Engine, Job
 from backend.errors import ParlourError
 from backend.voice.phrases import BYTES_PER_SECOND
+from backend.voice.resampling import Resampler
 
 MOST_SECONDS = 8 * 3600
+SILENCE_MILLISECONDS = 15_000
 BLOCK_BYTES = 30 * BYTES_PER_SECOND
 
 
@@ -18,6 +20,8 @@ class Decoder(Engine):
     def __init__(self) -> None:
         self._app = QCoreApplication([])
         self._decoder: QAudioDecoder | None = None
+        self._resampler: Resampler | None = None
+        self._silence = QTimer(singleShot=True, interval=SILENCE_MILLISECONDS)
         self._over = False
         self._seconds = 0.0
 
@@ -31,11 +35,18 @@ class Decoder(Engine):
         path = Path(request.path)
         decoder = self._decoder = self._decoder or self._open(path)
         block = bytearray()
+        self._silence.start()
         while len(block) < BLOCK_BYTES and not decoder.errorString():
             if decoder.bufferAvailable():
-                block += decoder.read().constData()
+                block += self._convert(decoder.read())
+                self._silence.start()
             elif self._over:
+                if resampler := self._resampler:
+                    self._resampler = None
+                    block += resampler.convert(b"", last=True)
                 break
+            elif not self._silence.isActive():
+                raise ParlourError(f"{path.name} is damaged: its audio stops decoding.")
             else:
                 self._app.processEvents(QEventLoop.ProcessEventsFlag.WaitForMoreEvents)
         self._seconds += len(block) / BYTES_PER_SECOND
@@ -48,15 +59,17 @@ class Decoder(Engine):
             raise ParlourError(f"{path.name} {why}.")
         return Samples(bytes(block), max(stated, self._seconds))
 
+    def _convert(self, buffer: QAudioBuffer) -> bytes:
+        form = buffer.format()
+        self._resampler = self._resampler or Resampler(form.sampleRate(), form.channelCount(), form.sampleFormat().name)
+        return self._resampler.convert(bytes(buffer.constData()))
+
     def _open(self, path: Path) -> QAudioDecoder:
         if not path.is_file():
             raise ParlourError(f"There is no file at {path}.")
-        wanted = QAudioFormat()
-        wanted.setSampleRate(SAMPLE_RATE)
-        wanted.setChannelCount(1)
-        wanted.setSampleFormat(QAudioFormat.SampleFormat.Float)
+        # No format is asked for: Qt's resampler turns an MP3's short first frame into an empty
+        # buffer, and the decoder then waits for ever.
         decoder = QAudioDecoder()
-        decoder.setAudioFormat(wanted)
         decoder.setSource(QUrl.fromLocalFile(path))
         decoder.finished.connect(lambda: setattr(self, "_over", True))
         decoder.start()

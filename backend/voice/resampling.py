@@ -1,15 +1,17 @@
-"""From whatever a microphone delivers to the mono 16 kHz that the engines take."""
+"""From whatever a microphone or a file delivers to the mono 16 kHz that the engines take."""
 
 import numpy as np
 import soxr
 
 from backend.engine.contract import SAMPLE_RATE
 
+SAMPLE_TYPES = {"UInt8": "u1", "Int16": "i2", "Int32": "i4", "Float": "f4"}  # by Qt's names
+
 
 class Resampler:
     def __init__(self, rate: int, channels: int, sample_type: str) -> None:
         self.level = 0.0  # of the last block, from 0 to 1 over 60 dB
-        self._type = np.dtype(sample_type)
+        self._type = np.dtype(SAMPLE_TYPES[sample_type])
         self._channels = channels
         self._stream = soxr.ResampleStream(rate, SAMPLE_RATE, 1, quality="LQ")
         self._left_over = b""

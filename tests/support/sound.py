@@ -11,19 +11,11 @@ import numpy as np
 RAW = ["-f", "f32le", "-ac", "1", "-ar", "16000"]
 
 
-def spoken(text, speed=145, voice="en-us"):
-    wave = subprocess.run(
-        ["espeak-ng", "-v", voice, "-s", str(speed), "--stdout", text],
-        capture_output=True,
-        check=True,
-    )
-    raw = subprocess.run(
-        ["ffmpeg", "-v", "error", "-i", "-", *RAW, "-"],
-        input=wave.stdout,
-        capture_output=True,
-        check=True,
-    )
-    return np.trim_zeros(np.frombuffer(raw.stdout, np.float32))
+def spoken(text):
+    """With Flite, which ffmpeg carries. Whisper mishears eSpeak."""
+    voice = ["-f", "lavfi", "-i", f"flite=text='{text}':voice=rms"]
+    raw = subprocess.run(["ffmpeg", "-v", "error", *voice, *RAW, "-"], capture_output=True, check=True)
+    return np.frombuffer(raw.stdout, np.float32)
 
 
 def hush(seconds, level=2e-4):

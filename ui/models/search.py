@@ -53,6 +53,7 @@ class HubSearch(QFrame):
 
     def _ask(self, fetch: Callable[[], Awaitable[list[QWidget]]]) -> None:
         async def show() -> None:
+            clear(self._results)
             say(self.status, "Asking Hugging Face…", "quiet")
             try:
                 widgets, problem = await fetch(), ""
@@ -64,7 +65,6 @@ class HubSearch(QFrame):
                     problem or ("" if widgets else "Nothing was found. Try fewer words."),
                     "bad" if problem else "quiet",
                 )
-                clear(self._results)
                 for widget in widgets:
                     self._results.addWidget(widget)
 

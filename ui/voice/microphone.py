@@ -1,21 +1,22 @@
 """Captures from a microphone. Importing this loads Qt Multimedia, so it is imported late."""
 
+import sys
 import time
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtMultimedia import QAudioFormat, QAudioSource, QMediaDevices, QtAudio
+from shiboken6 import isValid
 
 from backend.errors import ParlourError
 
 if TYPE_CHECKING:
     from backend.voice.resampling import Resampler
 
-Format = QAudioFormat.SampleFormat
-SAMPLE_TYPES = {Format.UInt8: "u1", Format.Int16: "i2", Format.Int32: "i4", Format.Float: "f4"}
 BUFFER_MICROSECONDS = 10_000_000  # with the default, a stall of the window loses speech
 POLL_MILLISECONDS = 20
 DEAD_SECONDS = 3
+PROBE_SECONDS = 1
 REFUSED = (
     "The microphone cannot be used. Check that Parlour is allowed to, and that no other "
     "app holds it."
@@ -34,12 +35,15 @@ class Microphone(QObject):
     def __init__(self, name: str | None) -> None:
         super().__init__()
         named = (each for each in QMediaDevices.audioInputs() if each.description() == name)
-        self._device = next(named, None) if name else QMediaDevices.defaultAudioInput()
-        if self._device is None or self._device.isNull():
+        device = next(named, None) if name else QMediaDevices.defaultAudioInput()
+        if device is None or device.isNull():
             which = (
                 f"The microphone “{name}” is not plugged in" if name else "No microphone was found"
             )
             raise ParlourError(f"{which}. Plug one in, or pick another in Settings.")
+        self._device = device
+        self._devices = QMediaDevices(self)  # the list is kept current only while one exists
+        self._next_probe = time.monotonic() + PROBE_SECONDS
         self._format = self._device.preferredFormat()
         self._source = QAudioSource(self._device, self._format, self)
         self._source.setBufferSize(self._format.bytesForDuration(BUFFER_MICROSECONDS))
@@ -64,17 +68,27 @@ class Microphone(QObject):
 
         form = self._format
         self._resampler = self._resampler or Resampler(
-            form.sampleRate(), form.channelCount(), SAMPLE_TYPES[form.sampleFormat()]
+            form.sampleRate(), form.channelCount(), form.sampleFormat().name
         )
-        stopped = self._source.state() == QtAudio.State.StoppedState
+        stopped = not isValid(self._stream)  # Qt deletes it when the device fails
         if (data := b"" if stopped else bytes(self._stream.readAll().data())) or last:
             self._heard_at = time.monotonic()
             self.heard.emit(self._resampler.convert(data, last=last), self._resampler.level)
 
+    def _still_opens(self) -> bool:
+        """On PulseAudio, Qt's list misses the removal of any device but the default."""
+        if sys.platform != "linux" or self._device.isDefault() or time.monotonic() < self._next_probe:
+            return True
+        self._next_probe = time.monotonic() + PROBE_SECONDS
+        probe = QAudioSource(self._device, self._format)
+        opened = probe.start() is not None and probe.error() == QtAudio.Error.NoError
+        probe.stop()
+        return opened
+
     def _poll(self) -> None:
         self._deliver()
         # Some sound servers quietly move the stream to another device when its own goes.
-        gone = self._device not in QMediaDevices.audioInputs()
+        gone = self._device not in QMediaDevices.audioInputs() or not self._still_opens()
         if (
             gone
             or self._source.error() != QtAudio.Error.NoError
