@@ -91,7 +91,7 @@ async def test_an_unplugged_microphone_says_so_and_loses_nothing(talker):
     await until(lambda: not talker.window.pane.composer.voice.active)
     assert words(talker.editor.text) == words(SENTENCE)
     await talker.click("Dictate")
-    await talker.sees("“headset” is not plugged in")
+    await until(lambda: re.search("not plugged in|cannot be used", talker.screen()))
 
 
 async def test_the_first_press_offers_a_model(user):

@@ -76,14 +76,27 @@ class Hub:
 
     def search(self, text: str) -> list[Repository]:
         """Not through `list_models`, which takes 23 seconds to find that it is offline."""
-        query = {"search": text, "filter": "gguf", "sort": "downloads", "limit": MOST_RESULTS, "expand": ["gated", "downloads"]}
+        query = {
+            "search": text,
+            "filter": "gguf",
+            "sort": "downloads",
+            "limit": MOST_RESULTS,
+            "expand": ["gated", "downloads"],
+        }
         url = f"{constants.ENDPOINT}/api/models?{urlencode(query, doseq=True)}"
         found: list[Repository] = []
         with plain_errors("The search"):
             while url.startswith(f"{constants.ENDPOINT}/") and len(found) < MOST_RESULTS:
                 headers = build_hf_headers(token=self.token)
-                page = get_session().get(url, headers=headers, timeout=SILENCE_SECONDS).raise_for_status()
-                found += (Repository(r["id"], r.get("downloads") or 0, bool(r.get("gated"))) for r in page.json())
+                page = (
+                    get_session()
+                    .get(url, headers=headers, timeout=SILENCE_SECONDS)
+                    .raise_for_status()
+                )
+                found += (
+                    Repository(r["id"], r.get("downloads") or 0, bool(r.get("gated")))
+                    for r in page.json()
+                )
                 url = page.links.get("next", {}).get("url", "") if page.json() else ""
         return found[:MOST_RESULTS]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import QCoreApplication, QEventLoop, QTimer, QUrl
 from PySide6.QtMultimedia import QAudioBuffer, QAudioDecoder, QMediaDevices
 
-from backend.engine.contract import SAMPLE_RATE, DecodeAudio, Finding, Probe, Result, Samples
+from backend.engine.contract import DecodeAudio, Finding, Probe, Result, Samples
 from backend.engine.jobs import Engine, Job
 from backend.errors import ParlourError
 from backend.voice.phrases import BYTES_PER_SECOND
@@ -61,7 +61,9 @@ class Decoder(Engine):
 
     def _convert(self, buffer: QAudioBuffer) -> bytes:
         form = buffer.format()
-        self._resampler = self._resampler or Resampler(form.sampleRate(), form.channelCount(), form.sampleFormat().name)
+        self._resampler = self._resampler or Resampler(
+            form.sampleRate(), form.channelCount(), form.sampleFormat().name
+        )
         return self._resampler.convert(bytes(buffer.constData()))
 
     def _open(self, path: Path) -> QAudioDecoder:

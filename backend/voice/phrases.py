@@ -94,9 +94,9 @@ def recording_window(chances: Sequence[float], most: int, *, last: bool) -> tupl
         return None, start
     end = min(len(chances), most)
     if not (last and len(chances) <= most):
-        # The quietest moment of the last third; of two that are alike, the later.
-        def loudness(at: int) -> float:
-            return sum(chances[at - 4 : at + 4]) - at / most
+        # Every window costs the same, so it ends at its last pause, or else where it is quietest.
+        def loudness(at: int) -> tuple[float, int]:
+            return max(GOES_ON_ABOVE, *chances[at - 2 : at + 2]), -at
 
         end = min(range(2 * most // 3, most - 4), key=loudness)
     spoken = [at for at in voiced if at < end]

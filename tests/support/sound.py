@@ -14,7 +14,9 @@ RAW = ["-f", "f32le", "-ac", "1", "-ar", "16000"]
 def spoken(text):
     """With Flite, which ffmpeg carries. Whisper mishears eSpeak."""
     voice = ["-f", "lavfi", "-i", f"flite=text='{text}':voice=rms"]
-    raw = subprocess.run(["ffmpeg", "-v", "error", *voice, *RAW, "-"], capture_output=True, check=True)
+    raw = subprocess.run(
+        ["ffmpeg", "-v", "error", *voice, *RAW, "-"], capture_output=True, check=True
+    )
     return np.frombuffer(raw.stdout, np.float32)
 
 

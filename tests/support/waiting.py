@@ -1,9 +1,8 @@
 import asyncio
-import os
 import time
 
 
-async def until(condition, seconds=int(os.environ.get("W", 30))):
+async def until(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

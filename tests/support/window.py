@@ -1,7 +1,6 @@
 """The real window, used as a person would use it."""
 
 import asyncio
-import os
 from contextlib import asynccontextmanager
 
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
@@ -60,7 +59,7 @@ class User:
             each.toPlainText() for each in self.visible(QTextBrowser) if name_of(each) == "Reply"
         ]
 
-    async def sees(self, text, seconds=int(os.environ.get("W", 30))):
+    async def sees(self, text, seconds=30):
         try:
             await until(lambda: text in self.screen(), seconds)
         except AssertionError:

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
-from PySide6.QtMultimedia import QAudioFormat, QAudioSource, QMediaDevices, QtAudio
+from PySide6.QtMultimedia import QAudioSource, QMediaDevices, QtAudio
 from shiboken6 import isValid
 
 from backend.errors import ParlourError
@@ -17,10 +17,7 @@ BUFFER_MICROSECONDS = 10_000_000  # with the default, a stall of the window lose
 POLL_MILLISECONDS = 20
 DEAD_SECONDS = 3
 PROBE_SECONDS = 1
-REFUSED = (
-    "The microphone cannot be used. Check that Parlour is allowed to, and that no other "
-    "app holds it."
-)
+REFUSED = "The microphone cannot be used. Check that it is plugged in, allowed, and not busy."
 LOST = "The microphone stopped. Check that it is plugged in."
 
 
@@ -77,7 +74,11 @@ class Microphone(QObject):
 
     def _still_opens(self) -> bool:
         """On PulseAudio, Qt's list misses the removal of any device but the default."""
-        if sys.platform != "linux" or self._device.isDefault() or time.monotonic() < self._next_probe:
+        if (
+            sys.platform != "linux"
+            or self._device.isDefault()
+            or time.monotonic() < self._next_probe
+        ):
             return True
         self._next_probe = time.monotonic() + PROBE_SECONDS
         probe = QAudioSource(self._device, self._format)
