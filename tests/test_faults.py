@@ -44,6 +44,8 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(
             [sys.executable, "-m", "tests.support.chaos", str(seed), export], stdout=subprocess.PIPE
         ) as app:
             app.stdout.readline()
+            while seed % 3 == 0 and not json.loads(app.stdout.readline()).get("shown"):
+                pass  # so that some kills come in mid-reply, however slow the machine
             time.sleep(random.Random(seed).uniform(0, 2.5))
             assert app.poll() is None
             workers = app.children()

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -23,9 +23,10 @@ from backend.chat.messages import (
     first_title,
 )
 from backend.store.archive import FORMAT, Archived
+from backend.store.search import fold
 
 Json = dict[str, Any]
-ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
+HIDDEN_ROLES = ("system", "tool")
 CITATION = re.compile("\ue200.*?\ue201|[\ue200-\ue206]")
 DETAILS = re.compile(r'<details type="reasoning".*?</summary>(.*?)</details>\s*', re.DOTALL)
 
@@ -74,7 +75,9 @@ def assemble(app: str, key: object, nodes: Iterable[Node], shown: object, **abou
     ]
     while waiting:
         node, above = waiting.pop()
-        if node.parts and (role := ROLES.get(node.role)):
+        sender = re.sub(r"\W", "", fold(clean(node.role)))
+        if node.parts and sender not in HIDDEN_ROLES:
+            role: Literal["user", "assistant"] = "user" if sender in ("user", "human") else "assistant"
             only_child = len(children.get(node.parent, ())) == 1
             if (
                 above
@@ -86,9 +89,9 @@ def assemble(app: str, key: object, nodes: Iterable[Node], shown: object, **abou
                 # Thoughts and the answer that they lead to are separate nodes in some apps.
                 above = messages[-1] = structs.replace(above, parts=(*above.parts, *node.parts))
             else:
-                details = Details(clean(node.model), "stop") if role == "assistant" else Details()
+                details = Details(clean(node.model or node.role), "stop") if role == "assistant" else Details()
                 when, parent = seconds(node.created, created), above.id if above else None
-                above = Message(role, tuple(node.parts), details, when, len(messages) + 1, parent)  # type: ignore[arg-type]
+                above = Message(role, tuple(node.parts), details, when, len(messages) + 1, parent)
                 messages.append(above)
         numbers[node.key] = above.id if above else None
         waiting += ((child, above) for child in children.get(node.key, [])[::-1])
