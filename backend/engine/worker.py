@@ -5,6 +5,7 @@ import itertools
 import logging
 import os
 import queue
+import re
 import subprocess
 import sys
 import threading
@@ -63,6 +64,8 @@ def explain_death(status: int, last_words: str) -> str:
         return "The model's chat template ran for over 5 seconds. Try another model."
     if any(sign in last_words for sign in ("bad_alloc", "failed to allocate", "out of memory")):
         return "The engine ran out of memory. Close other apps or pick a smaller model."
+    if missing := re.search(r"ImportError: (\S+): cannot open shared object", last_words):
+        return f"This needs the system library {missing[1]}. Install it, then try again."
     if status == -9:
         return "The engine was shut down, perhaps for lack of memory. Try again to restart it."
     if status in (-4, 0xC000001D):  # an illegal instruction, on Unix and on Windows

@@ -54,7 +54,11 @@ def main() -> None:
 
     queue = JobQueue(report)
     threading.Thread(target=listen, args=(queue,), daemon=True).start()
-    engine: Engine = pkgutil.resolve_name(sys.argv[-1])()
+    try:
+        engine: Engine = pkgutil.resolve_name(sys.argv[-1])()
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)  # an ordinary exit would abort on the listening thread's lock
     patience: float | None = None
     while True:
         if job := queue.take(patience):
