@@ -98,7 +98,7 @@ class Painted(QObject):
 
     async def since(self, began):
         self.event_seen.clear()
-        await self.event_seen.wait()
+        await asyncio.wait_for(self.event_seen.wait(), 5)
         return 1000 * (time.perf_counter() - began)
 
 
@@ -114,11 +114,13 @@ async def use(profile, model):
             await asyncio.sleep(0.4)
             began = time.perf_counter()
             await user.chat.open("c9999")
+            user.window.pane.transcript.viewport().update()
             opening.append(await transcript.since(began))
             await asyncio.sleep(0.6)
             began = time.perf_counter()
             user.window.sidebar.search.setText(word)
             await user.window.sidebar._listing
+            user.window.sidebar.list.viewport().update()
             searching.append(await listing.since(began))
         row("opening a 2,000-message chat", spread(opening, " ms"), "")
         row("a search", spread(searching, " ms"), "")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
@@ -83,6 +84,7 @@ class MainWindow(QMainWindow):
         self._start(self.services.downloads.restore())
         self._start(self.services.toolbox.connect())
         await self.chat.open(self.chat.conversation)
+        await asyncio.to_thread(import_module, "backend.chat.markdown")  # before a reply needs it
 
     async def save(self) -> None:
         await self.pane.composer.voice.finish()

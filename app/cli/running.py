@@ -1,6 +1,7 @@
 """How a command reaches the backend, and how it prints."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -33,6 +34,7 @@ def with_services(profile: Profile, work: Callable[[Services], Awaitable[T]]) ->
         finally:
             await services.close()
 
+    gc.enable()
     return asyncio.run(session())
 
 

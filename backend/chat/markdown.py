@@ -103,6 +103,9 @@ class StreamedMarkdown:
         self._text = ""
         self._blocks: list[Block] = []
 
+    def shown(self, text: str, *, complete: bool) -> list[Block]:
+        return self.update(text if complete else tidy_ending(text), complete=complete)
+
     def update(self, text: str, *, complete: bool) -> list[Block]:
         kept = self._blocks[:-2]
         offset = self._blocks[len(kept)].start if kept else 0

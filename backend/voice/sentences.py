@@ -2,7 +2,6 @@
 
 import re
 
-from backend.chat.markdown import StreamedMarkdown
 
 SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\bDr)(?<!\bMr)(?<!\bMrs)(?<!\be\.g)(?<!\bi\.e)[.!?]+[\"”’)]*\s|[。！？\n]"
@@ -12,6 +11,8 @@ SPOKEN = {"softbreak": " ", "hardbreak": " "}
 
 class Sentences:
     def __init__(self) -> None:
+        from backend.chat.markdown import StreamedMarkdown  # an empty window does without it
+
         self._markdown = StreamedMarkdown()
         self._said = 0
 

@@ -4,7 +4,6 @@ from itertools import groupby
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from backend.chat.markdown import StreamedMarkdown, tidy_ending
 from ui.chat.code import CodeBlock
 from ui.chat.prose import Prose
 from ui.chat.slow_work import SlowWork
@@ -21,6 +20,8 @@ MOST_VIEWS = 80
 class MarkdownBody(QFrame):
     def __init__(self, slow: SlowWork) -> None:
         super().__init__()
+        from backend.chat.markdown import StreamedMarkdown  # an empty window does without it
+
         self._slow = slow
         self._markdown = StreamedMarkdown()
         self._pieces: dict[str, list[Piece]] = {}
@@ -42,7 +43,7 @@ class MarkdownBody(QFrame):
         """`again` takes up formulas and highlighting that have become ready."""
         text, complete = self._shown
         start = text[:MOST_CHARACTERS]
-        blocks = self._markdown.update(start if complete else tidy_ending(start), complete=complete)
+        blocks = self._markdown.shown(start, complete=complete)
         known = {} if complete and "]:" in start else self._pieces  # a link may be defined later
         self._pieces = {b.source: known.get(b.source) or list(pieces_of(b.tokens)) for b in blocks}
         pieces = [piece for block in blocks for piece in self._pieces[block.source]]

@@ -1,5 +1,6 @@
 """The messages of the open chat. Only a stretch of a long one has widgets at any time."""
 
+import os
 import time
 
 from PySide6.QtCore import QPoint, QTimer
@@ -8,6 +9,7 @@ from PySide6.QtWidgets import QAbstractSlider, QScrollArea
 
 from backend.chat.open_chat import OpenChat
 from backend.chat.reply import Reply
+from backend.engine.cores import usable_cores
 from backend.engine.host import ModelHost
 from ui.chat.messages import Actions, MessageView, QuestionView, ReplyView
 from ui.chat.prose import Prose
@@ -17,7 +19,8 @@ from ui.parts import column, discard, frame, label, reading_column, row, scrolli
 
 PAGE = 6
 MOST_VIEWS = 40
-FRAME_MILLISECONDS = 50
+# Where the model has every processor, drawing a frame stalls all its threads, so there are fewer.
+FRAME_SECONDS, CROWDED_FRAME_SECONDS = 1 / 30, 1 / 8
 NEAR = 24
 MEMORY_BEGINS = "The model's memory begins here: what is above no longer fits its context."
 
@@ -50,6 +53,7 @@ class Transcript(QScrollArea):
         self._redraw.timeout.connect(self._take_slow_results)
         self._slow.finished.connect(self._schedule_redraw)
         self._next_frame = 0.0
+        self._crowded = (os.cpu_count() or 1) <= usable_cores()
         bar = self.verticalScrollBar()
         bar.rangeChanged.connect(self._keep_place)
         bar.actionTriggered.connect(self._scrolled)
@@ -209,10 +213,10 @@ class Transcript(QScrollArea):
         else:
             waiting = "Reading…" if live.fit else "Waiting for the model…"
         view.show_reply(live.message, live, last=True, waiting=waiting)
-        if live.message.parts:  # drawing takes a core from the model, so it keeps to a small share
-            self._next_frame = began + max(
-                FRAME_MILLISECONDS / 1000, 20 * (time.monotonic() - began)
-            )
+        if live.message.parts:
+            crowded = self._crowded and not (status.loaded and status.loaded.share_on_gpu == 1)
+            least = CROWDED_FRAME_SECONDS if crowded else FRAME_SECONDS
+            self._next_frame = began + min(0.5, max(least, 10 * (time.monotonic() - began)))
 
     def _schedule_redraw(self) -> None:
         if not self._redraw.isActive():

@@ -3,11 +3,14 @@
 No HTML is made on the way, so nothing that a model writes can be taken for any.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from markdown_it.token import Token
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 LONGEST_PARAGRAPH = 4000  # Qt lays a paragraph out all at once
 MOST_CELLS = 2000

@@ -24,7 +24,7 @@ class Speaker(QObject):
         self._voice: QTextToSpeech | None = None
         self._waiting: list[str] = []
         self._reply: Reply | None = None
-        self._sentences = Sentences()
+        self._sentences: Sentences
 
     def toggle(self, text: str) -> None:
         was_silent = self.silent.is_set()
