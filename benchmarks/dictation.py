@@ -17,8 +17,7 @@ from backend.voice.dictation import Dictation
 from backend.voice.phrases import FRAME
 from benchmarks.harness import compare, heading, row, session, spread
 from benchmarks.peers import WhisperServer
-
-RAW = ["-f", "f32le", "-ac", "1", "-ar", str(SAMPLE_RATE)]
+from tests.support.sound import RAW, save, spoken
 
 
 def load_clips(folder):
@@ -103,8 +102,8 @@ async def race(ours, peer, name, clips, delay, *, score=False):
         row(f"first words on screen, {name}", spread(firsts, " s"), "", "")
 
 
-async def transcribe_file(ours, samples):
-    """Seconds taken, the text, and the most memory that all of Parlour's processes held."""
+async def transcribe_file(ours, clips, minutes):
+    """Seconds taken, the text, the true text, and the most memory that Parlour's processes held."""
     peak = 0
 
     def watch(_):
@@ -116,12 +115,37 @@ async def transcribe_file(ours, samples):
         ]
         peak = max(peak, sum(each.memory_info().rss for each in (psutil.Process(), *family)))
 
+    samples, truth = joined(clips, 60 * minutes)
     with tempfile.TemporaryDirectory() as folder:
-        encode = ["ffmpeg", "-v", "error", *RAW, "-i", "-", path := Path(folder, "long.wav")]
-        subprocess.run(encode, input=samples.tobytes(), check=True)
+        path = save(Path(folder, "long.wav"), samples)
+        del samples
         began = time.perf_counter()
         heard = await ours.services.recordings.transcribe(path, watch)
-    return time.perf_counter() - began, heard.text, peak
+    return time.perf_counter() - began, heard.text, truth, peak
+
+
+async def numbered(ours):
+    """Five minutes of synthetic speech, fed all at once."""
+    pieces = []
+    while sum(map(len, pieces)) < 300 * SAMPLE_RATE:
+        number = 11 + len(pieces) // 2
+        pieces += [
+            spoken(f"This is sentence number {number} of the test."),
+            quiet((0.2, 0.5, 0.9)[number % 3]),
+        ]
+    dictation = Dictation(ours.services.speech)
+    dictation.feed(np.concatenate(pieces).tobytes())
+    dictation.stop()
+    heard, said = (
+        re.findall(r"\d+", await dictation.run()),
+        [str(11 + n) for n in range(len(pieces) // 2)],
+    )
+    row(
+        f"{len(said)} numbered sentences",
+        "each once, in order" if heard == said else " ".join(heard),
+        "",
+        "",
+    )
 
 
 async def main(options):
@@ -139,9 +163,22 @@ async def main(options):
                 await race(ours, peer, f"all {len(clips)} clips", clips, 0.3, score=True)
             if "minute" in options.parts:
                 await race(ours, peer, "60 s", [joined(clips, 58)], 0.3, score=True)
+            if "numbered" in options.parts:
+                await numbered(ours)
+            if "memory" in options.parts:
+                await ours.services.settings.update(speech_model="repeater")
+                for minutes in (10, 60):
+                    peak = (await transcribe_file(ours, clips, minutes))[3]
+                    row(
+                        f"memory for a {minutes}-minute file, without Whisper's own",
+                        f"{peak / 1e6:.0f} MB",
+                        "",
+                        "",
+                    )
+                await ours.services.settings.update(speech_model=None)
             if "file" in options.parts:
-                samples, truth = joined(clips, 60 * options.minutes)
-                seconds, text, _ = await transcribe_file(ours, samples)
+                seconds, text, truth, _ = await transcribe_file(ours, clips, options.minutes)
+                samples, _ = joined(clips, 60 * options.minutes)
                 peer_seconds, peer_text = await asyncio.to_thread(peer.transcribe, samples)
                 compare(f"a {options.minutes}-minute file", [seconds], [peer_seconds], "s")
                 row(
@@ -157,6 +194,8 @@ if __name__ == "__main__":
     parser.add_argument("whisper_server")
     parser.add_argument("model")
     parser.add_argument("clips", help="a folder of audio files, each beside its transcript as .txt")
-    parser.add_argument("--parts", nargs="+", default=["short", "all", "minute", "file"])
+    parser.add_argument(
+        "--parts", nargs="+", default=["short", "all", "minute", "numbered", "memory", "file"]
+    )
     parser.add_argument("--minutes", type=int, default=10)
     asyncio.run(main(parser.parse_args()))

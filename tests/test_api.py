@@ -258,3 +258,9 @@ def test_a_paused_request_goes_on_as_its_seed_would_have(random_models):
     whole = tuple(token.id for token in model.tokens)
     model.run(Generate(chat("Guest"), sampling, written=whole[:8]))
     assert tuple(token.id for token in model.tokens) == whole[8:]
+
+
+def test_a_chat_that_does_not_fit_is_refused_rather_than_trimmed(client):
+    messages = [{"role": role, "content": prose(9000)} for role in ("user", "assistant") * 3]
+    with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+        client.chat.completions.create(model="smol", messages=[*messages, *FRANCE])

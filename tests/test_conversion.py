@@ -51,7 +51,7 @@ SHAPES = {
 
 
 def safetensors(tensors):
-    header, data = {}, b""
+    header, data = {}, bytearray()
     for name, values in tensors.items():
         header[name] = {
             "dtype": "F16",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import inspect
 
-from app.main import parlour
+from app.cli.group import parlour
 from backend.engine.contract import Tuning
 from backend.engine.sampling import Sampling
 from backend.settings import Settings, options

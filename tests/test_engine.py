@@ -11,6 +11,8 @@ import pytest
 from backend.engine import worker as workers
 from backend.engine.contract import Embed, Generate, Load, Prompt, Token
 from backend.engine.host import ModelHost
+from backend.engine.llama import native
+from backend.engine.llama.model import Model
 from backend.engine.sampling import Sampling
 from backend.engine.turns import Turns
 from backend.errors import ParlourError, WorkerDied
@@ -159,3 +161,18 @@ def test_workers_die_with_their_parent():
         parent.kill()
     _, alive = psutil.wait_procs([worker], timeout=3)
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
+
+
+def test_a_load_that_lacks_memory_is_tried_with_less_and_says_so(random_models, monkeypatch):
+    real = Model._try
+
+    def short_of_memory(self, plan):
+        native.recent_errors.append("failed to allocate buffer")
+        return plan.context < 4096 and real(self, plan)
+
+    monkeypatch.setattr(Model, "_try", short_of_memory)
+    loaded = Direct(random_models["dense"]).loaded
+    assert "first try at loading failed" in loaded.notice
+    assert loaded.context == 2048
+    with pytest.raises(ParlourError, match="not enough memory"):
+        Direct(random_models["dense"], context=4096)

@@ -1,10 +1,14 @@
+import json
 import os
+import shutil
+from pathlib import Path
 
 import apsw
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backend.settings import SettingsFile
 from backend.store import backups, chats
 from backend.store.database import Damaged, connect
 from backend.store.migrations import MIGRATIONS
@@ -61,3 +65,21 @@ def test_backups_are_few_and_a_bad_copy_pushes_out_no_good_one(profile):
 @given(st.text())
 def test_any_search_is_valid(query):
     assert search(connect(None, MIGRATIONS), query) == []
+
+
+RELEASED = sorted((Path(__file__).parent / "released").glob("*.zip"))
+
+
+def test_every_version_of_the_schema_has_a_stored_profile():
+    assert [int(each.stem.rpartition("schema-")[2]) for each in RELEASED] == list(
+        range(1, len(MIGRATIONS) + 1)
+    )
+
+
+@pytest.mark.parametrize("stored", RELEASED, ids=lambda path: path.stem)
+def test_a_released_profile_opens_whole(profile, stored):
+    shutil.unpack_archive(stored, profile.root)
+    assert parlour_json("export") == json.loads((profile.root / "expected.json").read_bytes())
+    assert [hit["title"] for hit in parlour_json("search", "cafe")] == ["Café?"]
+    assert SettingsFile(profile.settings).current.assistants["Terse"].system == "Be brief."
+    assert [model["name"] for model in parlour_json("models")] == ["tiny"]

@@ -1,6 +1,8 @@
 import asyncio
+import json
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -9,6 +11,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtTextToSpeech import QTextToSpeech
 
+from backend.models.convert.source import Source
+from backend.models.convert.whisper import mel_filters
 from backend.voice.dictation import Dictation
 from backend.voice.phrases import FRAME, LONGEST, Phrases, join
 from backend.voice.resampling import SAMPLE_TYPES, Resampler
@@ -16,6 +20,7 @@ from backend.voice.sentences import Sentences
 from tests.support.command_line import parlour, parlour_json, refusal
 from tests.support.sound import hush, play, plug_in, save, spoken
 from tests.support.waiting import until
+from tests.test_conversion import safetensors
 
 SENTENCE = "The weather is very nice today."
 
@@ -236,3 +241,56 @@ async def test_a_dropped_recording_is_transcribed_and_saved(talker, tmp_path):
     await talker.pick_file(target := tmp_path / "memo.vtt")
     await until(target.exists)
     assert re.match(r"WEBVTT\n\n1\n00:00:00.000 --> .*\nThe weather", target.read_text())
+
+
+async def test_real_speech_with_no_pause_loses_and_doubles_no_word(speech):
+    things = [
+        "apples",
+        "bread",
+        "butter",
+        "cheese",
+        "coffee",
+        "eggs",
+        "fish",
+        "honey",
+        "milk",
+        "onions",
+        "pepper",
+        "potatoes",
+        "rice",
+        "salt",
+        "sugar",
+        "tea",
+    ]
+    listed = " and ".join(f"then we bought some {thing} at the market" for thing in things)
+    heard = words(await dictated(speech, spoken(listed)))
+    assert [word for word in heard if word in things] == things
+    assert heard.count("market") == len(things)
+
+
+def test_a_whisper_with_128_mel_bands_converts_and_runs(tmp_path):
+    from huggingface_hub import snapshot_download
+
+    original = Source(
+        Path(
+            snapshot_download(
+                "openai/whisper-tiny.en",
+                allow_patterns=["config.json", "tokenizer.json", "model.safetensors"],
+            )
+        )
+    )
+    weights = {name: values.astype(np.float16) for name, values in original.tensors()}
+    # Each of the 80 bands that it was trained on is made from the nearest of the 128.
+    overlap = mel_filters(80) @ mel_filters(128).T
+    first = "model.encoder.conv1.weight"
+    weights[first] = np.einsum(
+        "obk,bc->ock", weights[first], overlap / overlap.sum(1, keepdims=True)
+    ).astype(np.float16)
+    (folder := tmp_path / "wide").mkdir()
+    (folder / "model.safetensors").write_bytes(safetensors(weights))
+    (folder / "config.json").write_text(json.dumps(original.config | {"num_mel_bins": 128}))
+    (folder / "tokenizer.json").write_bytes((original.folder / "tokenizer.json").read_bytes())
+    parlour_json("add", folder)
+    assert words(
+        parlour_json("transcribe", save(tmp_path / "a.wav", spoken(SENTENCE)))["text"]
+    ) == words(SENTENCE)

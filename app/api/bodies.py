@@ -158,7 +158,9 @@ class ChatCompletion(Common, kw_only=True):
         }
         turns = tuple(message.turn() for message in self.messages)
         return Generate(
-            Prompt(turns, thinking=efforts.get(self.reasoning_effort), tools=tuple(tools)),
+            Prompt(
+                turns, thinking=efforts.get(self.reasoning_effort), tools=tuple(tools), whole=True
+            ),
             self.sampling(),
             (self.top_logprobs or 0) if self.logprobs else None,
             self.response_format.schema() if self.response_format else None,

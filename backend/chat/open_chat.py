@@ -266,6 +266,8 @@ class OpenChat:
         try:
             with suppress(ParlourError):  # the first line serves well enough
                 await self._service.entitle(conversation, model)
+            if not self.reply:
+                await self.reload()
         finally:
             self.read_ahead()
 

@@ -81,10 +81,12 @@ class PromptBuilder:
         roles, sizes = [turn.role for turn in turns], [*map(self._size, turns)]
         questions = [index for index, role in enumerate(roles) if role == "user"] or [0]
         most = self._context - least_reply_room(self._context)
+        if prompt.whole:
+            questions, most = [0], self._context - 1
         self._refuse_above(sum(map(self._size, system)) + sum(sizes[questions[-1] :]), most)
 
         framing = len(self._encode([*system, Turn("user", "")], prompt)[0])
-        first = first_remembered(roles, sizes, framing, self._context)
+        first = 0 if prompt.whole else first_remembered(roles, sizes, framing, self._context)
         # The sizes were estimates: the template has the last word.
         for start in (first, *(index for index in questions if index > first)):
             tokens, rendered = self._encode([*system, *turns[start:]], prompt)

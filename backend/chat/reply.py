@@ -92,6 +92,7 @@ class Reply:
         finally:
             writing.cancel()
             stopping.cancel()
+            await asyncio.wait([writing])  # no token may arrive after the last save
             await self._database.write(chats.save_message, self.message)
 
     def take(self, event: Event) -> None:

@@ -31,6 +31,12 @@ FUSION_OFFSET = 10  # the usual reciprocal-rank fusion, favouring the very top o
 EMBEDDED_AT_ONCE = 16
 MOST_QUERY_WORDS = 48
 MOST_POSTINGS = 12_000  # ranking costs time for each passage that has a word
+# Questions are full of these and manuals are not, so ranking would take them for rare and telling.
+ASKING_WORDS = re.compile(
+    "a|an|the|i|me|my|we|our|you|your|it|its|is|are|was|were|be|do|does|did|can|could|may|might|must"
+    "|should|would|will|how|what|which|when|where|who|why|to|of|in|on|for|with|if|and|or|that|this"
+    "|so|get|tell|show|please|about"
+)
 # The prefixes that a family was trained with, for a query and for a passage.
 PREFIXES = {"nomic": ("search_query: ", "search_document: "), "e5": ("query: ", "passage: ")}
 
@@ -48,6 +54,7 @@ def by_words(db: apsw.Connection, documents: Sequence[str], query: str) -> list[
     words = list(dict.fromkeys(re.findall(r"[^\W_]+", indexed_words(query[:4000]))))[
         :MOST_QUERY_WORDS
     ]
+    words = [word for word in words if not ASKING_WORDS.fullmatch(word)] or words
     counts = {f'"{word}"': passages.frequency(db, f'"{word}"', MOST_POSTINGS) for word in words}
     chosen: list[str] = []
     for phrase in sorted(filter(counts.get, counts), key=counts.__getitem__):

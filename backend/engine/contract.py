@@ -49,6 +49,7 @@ class Prompt(Struct, frozen=True):
     thinking: Thinking | None = None  # None leaves it to the template
     tools: tuple[Tool, ...] = ()
     begun: Turn | None = None  # a reply to go on with, its reasoning taken as finished
+    whole: bool = False  # if it does not fit it is refused, rather than losing its oldest turns
 
 
 class Tagged(Struct, frozen=True, tag=True):
@@ -132,12 +133,14 @@ class Device(Struct, frozen=True):
 
 
 class Speed(Struct, frozen=True):
+    """Seconds to write one token: fetching bytes, computing with weights, and starting layers."""
+
     per_byte: float
     per_layer: float
+    per_weight: float = 0.0
 
-    def seconds(self, weights: float, layers: float) -> float:
-        """To write one token."""
-        return weights * self.per_byte + layers * self.per_layer
+    def seconds(self, read: float, layers: float, weights_per_byte: float) -> float:
+        return read * (self.per_byte + weights_per_byte * self.per_weight) + layers * self.per_layer
 
 
 class Machine(Tagged, frozen=True):

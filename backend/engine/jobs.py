@@ -3,9 +3,10 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 from backend.engine.contract import AnyRequest, Event, Forget, Prepare, Result
-from backend.engine.wire import Cancel, Close, Happened, Hold, Order, Report, Start
+from backend.engine.wire import Cancel, Close, Ended, Happened, Hold, Order, Report, Start
 from backend.errors import ParlourError
 
 
@@ -36,8 +37,9 @@ class Job:
 
     def gives_way_to(self) -> AnyRequest | None:
         """The newest request that waits behind this one, if this one is only reading ahead."""
-        if isinstance(self.request, Prepare) and self._queue.waiting:
-            return self._queue.waiting[-1].request
+        if isinstance(self.request, Prepare):
+            with suppress(IndexError):  # the other thread may be removing it
+                return self._queue.waiting[-1].request
         return None
 
 
@@ -59,16 +61,19 @@ class JobQueue:
                     self.waiting.append(Job(order, self))
                 case Hold():
                     self.held = order.on
-                case Cancel() | Close():
-                    self.closing |= isinstance(order, Close)
-                    for job in (self._running, *self.waiting):
-                        if job and (
-                            job.id == order.id
-                            if isinstance(order, Cancel)
-                            else not isinstance(job.request, Forget)
-                        ):
-                            job.cancelled = True
+                case Cancel():
+                    self._cancel(lambda job: job.id == order.id)
+                case Close():
+                    self.closing = True
+                    self._cancel(lambda job: not isinstance(job.request, Forget))
             self.changed.notify_all()
+
+    def _cancel(self, is_meant: Callable[[Job], bool]) -> None:
+        if self._running and is_meant(self._running):
+            self._running.cancelled = True
+        for job in list(filter(is_meant, self.waiting)):
+            self.waiting.remove(job)
+            self.report(Ended(job.id, None))
 
     def take(self, patience: float | None) -> Job | None:
         with self.changed:

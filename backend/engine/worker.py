@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 import msgspec
+import psutil
 
 from backend.engine.children import end_children
 from backend.engine.contract import AnyRequest, Event, R, Request
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 REPORTS: msgspec.msgpack.Decoder[Report] = msgspec.msgpack.Decoder(Report)
 OnEvent = Callable[[Event], None]
 PATIENCE_SECONDS = 20  # to acknowledge a cancel or a close; after that the worker counts as hung
+STRIKES = 9
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # numpy's pool would spin against ggml's
     # By default an OpenMP thread spins for milliseconds while it waits for the others. Once any
@@ -104,7 +106,7 @@ class Worker:
         finally:
             if self._calls.pop(call_id, None):
                 self._send(Cancel(call_id))
-                self._unacknowledged[call_id] = self._loop.call_later(PATIENCE_SECONDS, self.kill)
+                self._watch(call_id, -1.0, STRIKES)
 
     def post(self, request: AnyRequest) -> None:
         """For a request whose outcome is of no interest."""
@@ -128,6 +130,17 @@ class Worker:
 
     async def aclose(self) -> None:
         await self.close(at_once=True)
+
+    def _watch(self, call_id: int, worked: float, strikes: int) -> None:
+        """Ends a worker that ignores a cancel, unless it is computing: some steps take minutes."""
+        now = worked
+        with suppress(psutil.Error):
+            now = sum(psutil.Process(self.pid).cpu_times()[:2]) if self.pid else 0.0
+        if not strikes or (strikes < STRIKES and now < worked + PATIENCE_SECONDS / 4):
+            self.kill()
+        else:
+            timer = self._loop.call_later(PATIENCE_SECONDS, self._watch, call_id, now, strikes - 1)
+            self._unacknowledged[call_id] = timer
 
     def _send(self, order: Order) -> None:
         self._outbox.put(frame(order))

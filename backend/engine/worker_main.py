@@ -19,8 +19,6 @@ ORDERS: msgspec.msgpack.Decoder[Order] = msgspec.msgpack.Decoder(Order)
 
 def run(engine: Engine, job: Job) -> Ended:
     try:
-        if job.cancelled:
-            raise Cancelled
         return Ended(job.id, engine.handle(job))
     except Cancelled:
         return Ended(job.id, None)

@@ -19,6 +19,7 @@ USUAL_CHECKPOINTS = 3
 CACHE_SCALES = {None: 1.0, "f16": 1.0, "q8_0": 34 / 64, "q4_0": 18 / 64}
 WORKER_BYTES = 60_000_000  # Python and the libraries
 BYTES_PER_VOCABULARY_ENTRY = 350
+USUAL_MODEL = (2e9, 32, 1.65)  # bytes, layers, and weights in each byte at Q4_K_M
 GPU_MARGIN = 600_000_000  # for the driver and the desktop
 SYSTEM_BYTES = 2_500_000_000  # what a desktop needs with every other app closed
 
@@ -128,7 +129,7 @@ def useful_gpus(machine: Machine) -> list[Device]:
 
     def is_faster(gpu: Device) -> bool:
         own = machine.speeds.get(gpu.name)
-        return bool(own and cpu and own.seconds(2 * 10**9, 32) < cpu.seconds(2 * 10**9, 32))
+        return bool(own and cpu and own.seconds(*USUAL_MODEL) < cpu.seconds(*USUAL_MODEL))
 
     return [gpu for gpu in machine.gpus if not gpu.shared or is_faster(gpu)]
 
@@ -149,11 +150,14 @@ def forecast(
     speed = None
     if (cpu := machine.speeds.get("CPU")) and facts.kind == "chat" and facts.read_per_token:
         gpu = machine.speeds.get(plan.device.name, cpu) if plan.device else cpu
+        density = facts.parameters / facts.size or USUAL_MODEL[2]
         active_experts = max(0, facts.read_per_token - (facts.size - facts.experts_size))
         left = active_experts * plan.cpu_expert_layers / max(1, facts.layers)
         share = min(1, plan.gpu_layers / (facts.layers + 1))
         read = (facts.read_per_token - left) * share
-        seconds = gpu.seconds(read, facts.layers * share)
-        speed = 1 / (seconds + cpu.seconds(facts.read_per_token - read, facts.layers * (1 - share)))
+        seconds = gpu.seconds(read, facts.layers * share, density)
+        speed = 1 / (
+            seconds + cpu.seconds(facts.read_per_token - read, facts.layers * (1 - share), density)
+        )
     shared = plan.device is None or plan.device.shared
     return Forecast(verdict, needed.on_cpu + (0 if shared else needed.on_gpu), speed)

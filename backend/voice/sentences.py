@@ -2,7 +2,6 @@
 
 import re
 
-
 SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\bDr)(?<!\bMr)(?<!\bMrs)(?<!\be\.g)(?<!\bi\.e)[.!?]+[\"”’)]*\s|[。！？\n]"
 )

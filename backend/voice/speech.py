@@ -23,10 +23,6 @@ class Speech:
     async def load_request(self, model: str | None = None) -> Load:
         return self._shelf.load_request(await self._shelf.resolve(model, "speech"))
 
-    async def warm_up(self) -> None:
-        self.host.start_loading(await self.load_request())
-        await self.detect(b"", restart=True)
-
     async def detect(self, samples: bytes, *, restart: bool) -> list[float]:
         for last_try in (False, True):
             if not (self._listener and self._listener.alive):

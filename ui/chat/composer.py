@@ -50,7 +50,7 @@ class Composer(QFrame):
         self._attaching: set[asyncio.Task[None]] = set()
         self._shown_enclosures: tuple[Enclosure, ...] = ()
         self._indexing = ""
-        self._attach_failed = False
+        self._one_at_a_time = asyncio.Lock()
         self.editor = Editor("Message", takes_files=True)
         self.editor.setPlaceholderText("Ask anything")
         self.editor.textChanged.connect(lambda: chat.type(self.editor.text))
@@ -134,9 +134,9 @@ class Composer(QFrame):
     async def _send(self) -> None:
         await self.voice.finish()
         if self._attaching:
-            await asyncio.wait(self._attaching)
-            if self._attach_failed:  # the message would go without what it is about
-                return
+            done, _ = await asyncio.wait(self._attaching)
+            if any(task.cancelled() or task.exception() for task in done):
+                return  # the message would go without what it is about
         await self._chat.send()
 
     def _offer_attachments(self) -> None:
@@ -161,21 +161,14 @@ class Composer(QFrame):
                     f"{event.stage}… {event.done / event.total:.0%}" if event.done else event.stage
                 )
 
-        context = (
-            chat.fit.context
-            if chat.fit
-            else services.shelf.likely_context(chat.model)
-            if chat.model
-            else WANTED_CONTEXT
-        )
-        store, key, self._attach_failed = chat.draft.store, chat.draft.key, True
+        store, key = chat.draft.store, chat.draft.key
         try:
-            room = room_for_documents(context, chat.draft.current.enclosures)
-            enclosure = await services.attacher.attach(source, store, key, room, show)
+            async with self._one_at_a_time:  # each takes room from the next
+                room = room_for_documents(self._context(), chat.draft.current.enclosures)
+                enclosure = await services.attacher.attach(source, store, key, room, show)
+                await chat.draft.enclose(enclosure, store, key)
         finally:
             discard(chip)
-        self._attach_failed = False
-        await chat.draft.enclose(enclosure, store, key)
         if (
             isinstance(enclosure, Attachment)
             and enclosure.document
@@ -192,6 +185,15 @@ class Composer(QFrame):
                 },
                 lasting=True,
             )
+
+    def _context(self) -> int:
+        if fit := self._chat.fit:
+            return fit.context
+        return (
+            self._services.shelf.likely_context(model)
+            if (model := self._chat.model)
+            else WANTED_CONTEXT
+        )
 
     def _remove(self, enclosure: Enclosure) -> None:
         draft = self._chat.draft

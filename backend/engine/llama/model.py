@@ -1,6 +1,8 @@
 """Loads a GGUF file where the plan puts it, and with less if that fails."""
 
 import ctypes
+import mmap
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -21,6 +23,20 @@ EMBEDDED_AT_ONCE = 32
 
 class TensorPlacement(ctypes.Structure):
     _fields_ = (("pattern", ctypes.c_char_p), ("buffer_type", ctypes.c_void_p))
+
+
+def release_file_pages(folder: Path) -> None:
+    """Weights that were repacked or sent to a GPU would otherwise stay resident twice over.
+
+    The pages that are still needed come back from the system's cache when they are touched.
+    """
+    if sys.platform == "linux":
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            if (fields := line.split())[1] == b"r--s" and bytes(folder.resolve()) in line:
+                start, end = (int(edge, 16) for edge in fields[0].split(b"-"))
+                ctypes.CDLL(None).madvise(
+                    ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED
+                )
 
 
 def lacked_memory() -> bool:
@@ -107,6 +123,7 @@ class Model:
         if not context:
             ll.llama_model_free(handle)
             return False
+        release_file_pages(self.path.parent)
         self.handle: ll.llama_model_p = handle
         self.context: ll.llama_context_p = context
         return True

@@ -1,7 +1,8 @@
-"""Measures this machine's devices by running two small models of random weights on each."""
+"""Measures this machine's devices by running three small models of random weights on each."""
 
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import gguf
@@ -17,13 +18,14 @@ from backend.errors import ParlourError
 from backend.models.inspection import inspect_model
 
 WIDTH, FEED_FORWARD, HEADS, VOCABULARY = 1024, 4096, 16, 32
-# The first outgrows any processor cache and shows the bandwidth. The second has many thin layers
-# and shows what a layer costs whatever its size.
-PROBES = ((12, 1), (24, 8))  # layers, and by how much their width is divided
+Type = gguf.GGMLQuantizationType
+# Layers, by how much their width is divided, and the type of weights. The first two outgrow any
+# processor cache, and tell bandwidth from arithmetic. The third shows what a layer costs by itself.
+PROBES = ((12, 1, Type.Q8_0), (12, 1, Type.Q4_0), (24, 8, Type.Q8_0))
 SECONDS_EACH = 0.4
 
 
-def write_probe(path: Path, layers: int, thinning: int) -> None:
+def write_probe(path: Path, layers: int, thinning: int, stored_as: Type) -> None:
     width, hidden = WIDTH // thinning, FEED_FORWARD // thinning
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(layers)
@@ -37,7 +39,6 @@ def write_probe(path: Path, layers: int, thinning: int) -> None:
     layer = {f"attn_{part}": (width, width) for part in ("q", "k", "v", "output")}
     layer |= {"ffn_gate": (hidden, width), "ffn_up": (hidden, width), "ffn_down": (width, hidden)}
     matrices = {f"blk.{at}.{name}": shape for at in range(layers) for name, shape in layer.items()}
-    stored_as = gguf.GGMLQuantizationType.Q8_0
     noise = np.random.default_rng(0).standard_normal(32 * 31, np.float32) / 64
     blocks = gguf.quantize(noise, stored_as)
     values = {
@@ -71,22 +72,28 @@ def step_seconds(load: Load, device: str) -> float:
         model.close()
 
 
+def speed_of(device: str, loads: list[Load]) -> Speed:
+    work = np.array(
+        [(each.facts.size, each.facts.layers, each.facts.parameters) for each in loads], float
+    )
+    seconds = [step_seconds(load, device) for load in loads]
+    costs = np.linalg.solve(work, seconds)
+    if costs.min() < 0:  # one of the three is too small to tell from noise
+        kept = costs > 0
+        costs[~kept], costs[kept] = 0, np.linalg.lstsq(work[:, kept], seconds)[0]
+    return Speed(*(max(float(cost), 1e-15) for cost in costs))
+
+
 def survey(*, measure: bool) -> Machine:
     gpus = tuple(native.gpus())
     speeds = {}
     if measure:
         with tempfile.TemporaryDirectory() as folder:
             loads = []
-            for layers, thinning in PROBES:
-                write_probe(path := Path(folder, f"{layers}.gguf"), layers, thinning)
+            for index, probe in enumerate(PROBES):
+                write_probe(path := Path(folder, f"{index}.gguf"), *probe)
                 loads.append(Load(str(path), inspect_model(path)))
-            work = np.array([(each.facts.read_per_token, each.facts.layers) for each in loads])
             for device in ("CPU", *(gpu.name for gpu in gpus)):
-                try:
-                    per_byte, per_layer = np.linalg.solve(
-                        work, [step_seconds(x, device) for x in loads]
-                    )
-                except ParlourError:
-                    continue
-                speeds[device] = Speed(max(float(per_byte), 2e-13), max(float(per_layer), 0.0))
+                with suppress(ParlourError):
+                    speeds[device] = speed_of(device, loads)
     return Machine(gpus, speeds, ll.llama_print_system_info().decode(errors="replace"))

@@ -77,7 +77,9 @@ def assemble(app: str, key: object, nodes: Iterable[Node], shown: object, **abou
         node, above = waiting.pop()
         sender = re.sub(r"\W", "", fold(clean(node.role)))
         if node.parts and sender not in HIDDEN_ROLES:
-            role: Literal["user", "assistant"] = "user" if sender in ("user", "human") else "assistant"
+            role: Literal["user", "assistant"] = (
+                "user" if sender in ("user", "human") else "assistant"
+            )
             only_child = len(children.get(node.parent, ())) == 1
             if (
                 above
@@ -89,7 +91,11 @@ def assemble(app: str, key: object, nodes: Iterable[Node], shown: object, **abou
                 # Thoughts and the answer that they lead to are separate nodes in some apps.
                 above = messages[-1] = structs.replace(above, parts=(*above.parts, *node.parts))
             else:
-                details = Details(clean(node.model or node.role), "stop") if role == "assistant" else Details()
+                details = (
+                    Details(clean(node.model or node.role), "stop")
+                    if role == "assistant"
+                    else Details()
+                )
                 when, parent = seconds(node.created, created), above.id if above else None
                 above = Message(role, tuple(node.parts), details, when, len(messages) + 1, parent)
                 messages.append(above)
