@@ -10,8 +10,9 @@ from typing import NamedTuple
 import apsw
 import psutil
 
-from backend.engine.contract import DetectSpeech, Generate, Probe, Prompt, Survey
+from backend.engine.contract import Generate, Prompt, Survey
 from backend.engine.cores import usable_cores
+from backend.engine.errands import DetectSpeech, Probe
 from backend.engine.host import ECHO, LLAMA, WHISPER
 from backend.engine.worker import call_once
 from backend.errors import explain

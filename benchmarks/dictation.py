@@ -136,10 +136,8 @@ async def numbered(ours):
     dictation = Dictation(ours.services.speech)
     dictation.feed(np.concatenate(pieces).tobytes())
     dictation.stop()
-    heard, said = (
-        re.findall(r"\d+", await dictation.run()),
-        [str(11 + n) for n in range(len(pieces) // 2)],
-    )
+    heard = re.findall(r"\d+", await dictation.run())
+    said = [str(11 + n) for n in range(len(pieces) // 2)]
     row(
         f"{len(said)} numbered sentences",
         "each once, in order" if heard == said else " ".join(heard),

@@ -30,10 +30,8 @@ async def api_overhead(services):
         direct.append(times[0] - began)
 
     def request():
-        began, connection = (
-            time.perf_counter(),
-            http.client.HTTPConnection(server.address.split("/")[2]),
-        )
+        began = time.perf_counter()
+        connection = http.client.HTTPConnection(server.address.split("/")[2])
         body = json.dumps({"model": "repeater", "prompt": "a", "stream": True})
         connection.request(
             "POST",

@@ -104,10 +104,8 @@ class Painted(QObject):
 
 async def use(profile, model):
     async with running(profile, "repeater") as user:
-        transcript, listing = (
-            Painted(user.window.pane.transcript.viewport()),
-            Painted(user.window.sidebar.list.viewport()),
-        )
+        transcript = Painted(user.window.pane.transcript.viewport())
+        listing = Painted(user.window.sidebar.list.viewport())
         opening, searching = [], []
         for word in ("exception", "the", "class attr", "s", "generator function"):
             await user.chat.open("c1")
@@ -129,11 +127,9 @@ async def use(profile, model):
         await asyncio.sleep(0.5)
         user.services.hosts["chat"].worker.hold(True)  # the reply is fed from here, at a set pace
         await user.begin("Write.")
-        text, editor, lags = (
-            "".join(map(reply_text, range(36))),
-            Painted(user.editor.viewport()),
-            [],
-        )
+        text = "".join(map(reply_text, range(36)))
+        editor = Painted(user.editor.viewport())
+        lags = []
 
         async def stream():
             for at in range(0, 20_000, 4):

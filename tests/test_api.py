@@ -250,10 +250,8 @@ async def test_the_users_reply_goes_first_and_the_guest_goes_on(user, smol):
 
 
 def test_a_paused_request_goes_on_as_its_seed_would_have(random_models):
-    model, sampling = (
-        Direct(random_models["hybrid"]),
-        Sampling(seed=5, temperature=0.7, max_tokens=20, ignore_eos=True),
-    )
+    model = Direct(random_models["hybrid"])
+    sampling = Sampling(seed=5, temperature=0.7, max_tokens=20, ignore_eos=True)
     model.run(Generate(chat("Guest"), sampling))
     whole = tuple(token.id for token in model.tokens)
     model.run(Generate(chat("Guest"), sampling, written=whole[:8]))

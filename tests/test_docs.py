@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import inspect
 
 from app.cli.group import parlour
-from backend.engine.contract import Tuning
 from backend.engine.sampling import Sampling
+from backend.engine.tuning import Tuning
 from backend.settings import Settings, options
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -50,10 +50,8 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(
             assert app.poll() is None
             workers = app.children()
             app.kill()
-            killed_at, notes = (
-                time.time(),
-                [json.loads(line) for line in app.stdout if line.endswith(b"\n")],
-            )
+            killed_at = time.time()
+            notes = [json.loads(line) for line in app.stdout if line.endswith(b"\n")]
         assert all(
             each.status() == psutil.STATUS_ZOMBIE
             for each in psutil.wait_procs(workers, 0.5)[1]

@@ -12,8 +12,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from backend.engine.contract import Device, Generate, Machine, Speed, Tuning
+from backend.engine.contract import Device, Generate, Machine, Speed
 from backend.engine.sampling import Sampling
+from backend.engine.tuning import Tuning
 from backend.models.catalogue import catalogue, first_offers
 from backend.models.fit import Plan, forecast, needs, plans
 from backend.models.inspection import inspect_model
@@ -97,11 +98,9 @@ async def test_search_pages_through_results_and_shows_fit_and_card(user, hub, we
 async def test_a_broken_transfer_is_taken_up_again(user, hub, weights, fault):
     await show(user, f"https://huggingface.co/{REPO}/blob/main/Tiny-Q4_K_M.gguf")
     await user.sees("Recommended")
-    hub.faults, hub.ignores_range, began = (
-        ["stall" if fault == "stall" else "drop"],
-        fault == "ignores range",
-        time.monotonic(),
-    )
+    hub.faults = ["stall" if fault == "stall" else "drop"]
+    hub.ignores_range = fault == "ignores range"
+    began = time.monotonic()
     await user.click("Download Tiny-GGUF Q4_K_M")
     await finished(user, weights)
     assert hub.fetched()[-1][1] == f"bytes={len(weights) // 2}-"

@@ -76,10 +76,8 @@ def test_a_call_is_parsed_back_from_what_the_real_template_renders(upstream, nam
     template = ChatTemplate(
         (upstream / "templates" / f"{name}.jinja").read_text(), "<s>", "</s>", knows_chatml=False
     )
-    prompt, question = (
-        Prompt("", tools=(WEATHER,), thinking="medium"),
-        Turn("user", "Will it rain?"),
-    )
+    prompt = Prompt("", tools=(WEATHER,), thinking="medium")
+    question = Turn("user", "Will it rain?")
     call = Turn("assistant", "", calls=(Call("abcdefghi", "weather", json.dumps(ARGUMENTS)),))
     opening = template.render([question], prompt).text
     whole = template.render([question, call, Turn("tool", "Drizzle", answers="abcdefghi")], prompt)

@@ -174,10 +174,8 @@ def test_any_capture_format_becomes_the_same_samples(rate, channels, kind, scale
     def tone(rate):
         return 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
 
-    data, resampler = (
-        (tone(rate).repeat(channels) * scale).astype(SAMPLE_TYPES[kind]).tobytes(),
-        Resampler(rate, channels, kind),
-    )
+    data = (tone(rate).repeat(channels) * scale).astype(SAMPLE_TYPES[kind]).tobytes()
+    resampler = Resampler(rate, channels, kind)
     pieces = [resampler.convert(data[at : at + 1001]) for at in range(0, len(data), 1001)]
     heard = np.frombuffer(b"".join([*pieces, resampler.convert(b"", last=True)]), np.float32)
     assert np.abs(heard - tone(16_000))[FRAME:-FRAME].max() < 0.01

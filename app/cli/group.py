@@ -33,7 +33,7 @@ def open_files(profile: Profile, files: tuple[str, ...]) -> None:
         voice.dictate,
         system.serve,
         system.doctor,
-    ],
+    ]
 )
 @click.version_option(package_name="parlour")
 @click.pass_context

@@ -7,7 +7,8 @@ from typing import Literal
 from psygnal import Signal
 
 from backend.chat.messages import Conversation, Message
-from backend.engine.contract import Export, Forget, Import, Imported
+from backend.engine.contract import Forget
+from backend.engine.errands import Export, Import, Imported
 from backend.engine.host import ModelHost
 from backend.engine.snapshots import delete_snapshots
 from backend.engine.worker import OnEvent, call_once

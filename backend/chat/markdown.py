@@ -51,11 +51,9 @@ def display_maths(state: StateBlock, first: int, end: int, silent: bool) -> bool
                 return False
             if not silent:
                 token = state.push("display_maths", "", 0)
-                token.content, token.info, token.map = (
-                    written[2:-2].strip(),
-                    written,
-                    [first, line + 1],
-                )
+                token.content = written[2:-2].strip()
+                token.info = written
+                token.map = [first, line + 1]
                 state.line = line + 1
             return True
     return False

@@ -8,7 +8,8 @@ import msgspec
 from backend.chat.messages import Attachment, Enclosure, Passage, new_id
 from backend.documents.chunking import rough_tokens
 from backend.documents.retrieval import Retrieval
-from backend.engine.contract import Extract, Progress
+from backend.engine.contract import Progress
+from backend.engine.errands import Extract
 from backend.engine.worker import OnEvent, Worker
 from backend.errors import ParlourError
 from backend.store import passages

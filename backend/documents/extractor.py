@@ -10,8 +10,10 @@ import msgspec
 from backend.chat.messages import Attachment, Enclosure, Passage
 from backend.documents.chunking import cut_into_passages, rough_tokens
 from backend.documents.formats import MOST_BYTES, MOST_UNPACKED, read_file
-from backend.engine.contract import Extract, Packed, Progress, Result
+from backend.engine.contract import Progress
+from backend.engine.errands import Extract, Packed
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError, explain
 
 BATCH = 200

@@ -5,8 +5,19 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from backend.engine.contract import AnyRequest, Event, Forget, Prepare, Result
-from backend.engine.wire import Cancel, Close, Ended, Happened, Hold, Order, Report, Start
+from backend.engine.contract import Event, Forget, Prepare
+from backend.engine.wire import (
+    AnyRequest,
+    Cancel,
+    Close,
+    Ended,
+    Happened,
+    Hold,
+    Order,
+    Report,
+    Result,
+    Start,
+)
 from backend.errors import ParlourError
 
 

@@ -18,7 +18,6 @@ from backend.engine.contract import (
     Loaded,
     Prepare,
     Prompt,
-    Result,
     Segment,
     Timings,
     Token,
@@ -28,6 +27,7 @@ from backend.engine.contract import (
     Vectors,
 )
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 
 CONTEXT = 1_000_000
 DIMENSIONS = 64

@@ -9,8 +9,7 @@ Temperature = Annotated[
     Meta(ge=0, le=5, title="Temperature", description="Higher is more varied; 0 is repeatable."),
 ]
 TopK = Annotated[
-    int,
-    Meta(ge=0, le=10**6, title="Top-k", description="Pick among this many tokens; 0 for all."),
+    int, Meta(ge=0, le=10**6, title="Top-k", description="Pick among this many tokens; 0 for all.")
 ]
 TopP = Annotated[
     float,
@@ -21,8 +20,7 @@ MinP = Annotated[
     Meta(ge=0, le=1, title="Min-p", description="Drop tokens below this share of the likeliest."),
 ]
 RepeatPenalty = Annotated[
-    float,
-    Meta(ge=0.01, le=5, title="Repeat penalty", description="Above 1 discourages repeats."),
+    float, Meta(ge=0.01, le=5, title="Repeat penalty", description="Above 1 discourages repeats.")
 ]
 RepeatWindow = Annotated[
     int,
@@ -33,24 +31,20 @@ FrequencyPenalty = Annotated[
     Meta(ge=-2, le=2, title="Frequency penalty", description="Charged for each use of a token."),
 ]
 PresencePenalty = Annotated[
-    float,
-    Meta(ge=-2, le=2, title="Presence penalty", description="Charged once for a used token."),
+    float, Meta(ge=-2, le=2, title="Presence penalty", description="Charged once for a used token.")
 ]
 Seed = Annotated[
-    int,
-    Meta(ge=0, le=2**32 - 2, title="Seed", description="The same seed gives the same reply."),
+    int, Meta(ge=0, le=2**32 - 2, title="Seed", description="The same seed gives the same reply.")
 ]
 MaxTokens = Annotated[
     int,
     Meta(ge=1, le=10**7, title="Longest reply", description="End a reply after this many tokens."),
 ]
 Stop = Annotated[
-    tuple[str, ...],
-    Meta(title="Stop strings", description="End the answer before any of these."),
+    tuple[str, ...], Meta(title="Stop strings", description="End the answer before any of these.")
 ]
 IgnoreEos = Annotated[
-    bool,
-    Meta(title="Never end", description="Keep writing where the model would have finished."),
+    bool, Meta(title="Never end", description="Keep writing where the model would have finished.")
 ]
 
 

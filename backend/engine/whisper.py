@@ -9,19 +9,11 @@ from typing import Any
 import _pywhispercpp as whisper
 import numpy as np
 
-from backend.engine.contract import (
-    SAMPLE_RATE,
-    Finding,
-    Load,
-    Loaded,
-    Probe,
-    Result,
-    Segment,
-    Transcribe,
-    Transcript,
-)
+from backend.engine.contract import SAMPLE_RATE, Load, Loaded, Segment, Transcribe, Transcript
 from backend.engine.cores import usable_cores
+from backend.engine.errands import Finding, Probe
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 
 FRAMES_PER_SECOND = 50  # of the encoder

@@ -5,8 +5,52 @@ from typing import IO
 
 import msgspec
 
-from backend.engine.contract import AnyRequest, Event, Result, Tagged
+from backend.engine import contract, errands
+from backend.engine.contract import Event, Tagged
 from backend.errors import ParlourError, TooLong, explain
+
+AnyRequest = (
+    contract.Load
+    | contract.Generate
+    | contract.Prepare
+    | contract.Forget
+    | contract.Embed
+    | contract.Survey
+    | contract.Transcribe
+    | errands.DetectSpeech
+    | errands.DecodeAudio
+    | errands.Pull
+    | errands.Probe
+    | errands.Convert
+    | errands.Extract
+    | errands.ConnectTools
+    | errands.CallTool
+    | errands.Import
+    | errands.Export
+    | errands.Discover
+    | errands.SearchHub
+    | errands.Describe
+    | errands.KeepToken
+)
+Result = (
+    contract.Done
+    | contract.Machine
+    | contract.Loaded
+    | contract.Finished
+    | contract.Vectors
+    | contract.Transcript
+    | errands.Finding
+    | errands.Samples
+    | errands.Packed
+    | errands.ToolList
+    | errands.ToolOutput
+    | errands.Imported
+    | errands.Discovered
+    | errands.Repository
+    | errands.Repositories
+    | errands.Obtained
+    | errands.SpeechChances
+)
 
 
 class Start(Tagged, frozen=True):

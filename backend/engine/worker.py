@@ -19,8 +19,9 @@ import msgspec
 import psutil
 
 from backend.engine.children import end_children
-from backend.engine.contract import AnyRequest, Event, R, Request
+from backend.engine.contract import Event, R, Request
 from backend.engine.wire import (
+    AnyRequest,
     Cancel,
     Close,
     Failure,

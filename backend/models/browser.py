@@ -8,17 +8,10 @@ from pathlib import Path
 import keyring
 from keyring.errors import KeyringError, PasswordDeleteError
 
-from backend.engine.contract import (
-    Describe,
-    Done,
-    KeepToken,
-    Repositories,
-    Repository,
-    Result,
-    SearchHub,
-    Variant,
-)
+from backend.engine.contract import Done
+from backend.engine.errands import Describe, KeepToken, Repositories, Repository, SearchHub, Variant
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 from backend.models.convert.conversion import Conversion
 from backend.models.convert.source import Source

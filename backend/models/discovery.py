@@ -11,8 +11,9 @@ from typing import NamedTuple
 import platformdirs
 import yaml
 
-from backend.engine.contract import Discover, Discovered, FoundModel, Result
+from backend.engine.errands import Discover, Discovered, FoundModel
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 from backend.models.inspection import glance_at_model
 from backend.models.naming import is_projector, model_stem, split_parts

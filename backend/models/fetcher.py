@@ -8,8 +8,10 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
-from backend.engine.contract import Convert, Obtained, Progress, Pull, Result
+from backend.engine.contract import Progress
+from backend.engine.errands import Convert, Obtained, Pull
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 from backend.models.convert.conversion import Conversion
 from backend.models.convert.source import DESCRIPTION_FILES, Source

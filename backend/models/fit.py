@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import structs
 
-from backend.engine.contract import Device, Machine, Tuning
+from backend.engine.contract import Device, Machine
+from backend.engine.tuning import Tuning
 from backend.models.facts import Facts
 
 WANTED_CONTEXT = 16_384

@@ -14,7 +14,7 @@ from huggingface_hub.errors import GatedRepoError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 from keyring.errors import KeyringError
 
-from backend.engine.contract import Repository
+from backend.engine.errands import Repository
 from backend.errors import ParlourError
 
 SILENCE_SECONDS = 10

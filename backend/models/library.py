@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from backend.engine.contract import Tuning
 from backend.engine.host import REPEATER
+from backend.engine.tuning import Tuning
 from backend.errors import ParlourError
 from backend.models.facts import Facts, Kind
 from backend.models.naming import model_stem, split_parts

@@ -8,8 +8,9 @@ import msgspec
 import psutil
 from psygnal import Signal
 
-from backend.engine.contract import Machine, Survey, Tuning
+from backend.engine.contract import Machine, Survey
 from backend.engine.host import LLAMA
+from backend.engine.tuning import Tuning
 from backend.engine.turns import Priority, Turns
 from backend.engine.worker import call_once
 from backend.models.facts import Facts

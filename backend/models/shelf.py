@@ -9,8 +9,10 @@ import psutil
 from msgspec import structs
 from psygnal import Signal
 
-from backend.engine.contract import Convert, Discover, FoundModel, Load, Pull, Tuning
+from backend.engine.contract import Load
+from backend.engine.errands import Convert, Discover, FoundModel, Pull
 from backend.engine.host import REPEATER
+from backend.engine.tuning import Tuning
 from backend.engine.worker import OnEvent, call_once, ignore
 from backend.errors import ParlourError
 from backend.models.catalogue import catalogue

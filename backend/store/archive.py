@@ -23,11 +23,9 @@ class Archived(Struct, frozen=True):
 
 
 def pack(db: apsw.Connection, chat: str) -> Archived:
-    conversation, messages, draft = (
-        chats.load(db, chat),
-        chats.all_messages(db, chat),
-        drafts.load(db, chat),
-    )
+    conversation = chats.load(db, chat)
+    messages = chats.all_messages(db, chat)
+    draft = drafts.load(db, chat)
     attached = (
         each for message in (*messages, draft.as_message()) for each in message.every(Attachment)
     )

@@ -5,8 +5,9 @@ from pathlib import Path
 from PySide6.QtCore import QCoreApplication, QEventLoop, QTimer, QUrl
 from PySide6.QtMultimedia import QAudioBuffer, QAudioDecoder, QMediaDevices
 
-from backend.engine.contract import DecodeAudio, Finding, Probe, Result, Samples
+from backend.engine.errands import DecodeAudio, Finding, Probe, Samples
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 from backend.voice.phrases import BYTES_PER_SECOND
 from backend.voice.resampling import Resampler

@@ -4,14 +4,8 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Literal
 
-from backend.engine.contract import (
-    DecodeAudio,
-    DetectSpeech,
-    Progress,
-    Segment,
-    Transcribe,
-    Transcript,
-)
+from backend.engine.contract import Progress, Segment, Transcribe, Transcript
+from backend.engine.errands import DecodeAudio, DetectSpeech
 from backend.engine.worker import OnEvent, Worker
 from backend.voice.phrases import (
     BYTES_PER_SECOND,

@@ -1,6 +1,7 @@
 """The speech model and the listener, as dictation and recordings use them."""
 
-from backend.engine.contract import DetectSpeech, Load, Transcribe, Transcript
+from backend.engine.contract import Load, Transcribe, Transcript
+from backend.engine.errands import DetectSpeech
 from backend.engine.host import ModelHost
 from backend.engine.turns import Priority
 from backend.engine.worker import Worker

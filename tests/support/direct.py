@@ -2,10 +2,11 @@
 
 import random
 
-from backend.engine.contract import Generate, Load, Prepare, Prompt, Token, Tuning, Turn
+from backend.engine.contract import Generate, Load, Prepare, Prompt, Token, Turn
 from backend.engine.jobs import Cancelled, JobQueue
 from backend.engine.llama.engine import LlamaEngine
 from backend.engine.sampling import Sampling
+from backend.engine.tuning import Tuning
 from backend.engine.wire import Start
 from backend.models.inspection import inspect_model
 

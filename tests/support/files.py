@@ -58,10 +58,8 @@ def xlsx(path, rows):
             else f"<c><v>{value}</v></c>"
         )
 
-    main, links = (
-        f'xmlns="{OFFICE}/spreadsheetml/2006/main"',
-        f"{OFFICE}/officeDocument/2006/relationships",
-    )
+    main = f'xmlns="{OFFICE}/spreadsheetml/2006/main"'
+    links = f"{OFFICE}/officeDocument/2006/relationships"
     data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
 
     def relationship(kind, target):

@@ -63,10 +63,8 @@ class Header(QFrame):
             "Load", lambda: chat.model and self._start(chat.pick(chat.model)), "link"
         )
         self.thinking = button("", self._offer_thinking, "link")
-        sidebar, setup = (
-            IconButton("sidebar", "Show or hide the sidebar", toggle_sidebar),
-            IconButton("sliders", "This chat's settings", show_setup),
-        )
+        sidebar = IconButton("sidebar", "Show or hide the sidebar", toggle_sidebar)
+        setup = IconButton("sliders", "This chat's settings", show_setup)
         self.setLayout(
             row(
                 sidebar,

@@ -68,12 +68,10 @@ class Transcript(QScrollArea):
         switched = conversation.chat.id != self._identity
         if switched or (began and self._following) or self._first >= len(messages):
             kept = PAGE if switched else max(PAGE, min(MOST_VIEWS, len(messages) - self._first))
-            self._first, self._end, self._following, self._anchor = (
-                max(0, len(messages) - kept),
-                None,
-                True,
-                None,
-            )
+            self._first = max(0, len(messages) - kept)
+            self._end = None
+            self._following = True
+            self._anchor = None
         self._identity = conversation.chat.id
         if live is not self._live:
             if self._live:

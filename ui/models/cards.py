@@ -80,19 +80,15 @@ class OfferCard(Card):
         primary: bool = False,
     ) -> None:
         super().__init__(title, about)
-        self._services, self._sources, self._facts, self._use, self._primary = (
-            services,
-            sources,
-            facts,
-            use,
-            primary,
-        )
+        self._services = services
+        self._sources = sources
+        self._facts = facts
+        self._use = use
+        self._primary = primary
         self._model = next((model for model in have if model.name in sources), None)
         self._state: object = None
-        self._meter, self._progress = (
-            meter("Download progress", 200),
-            label(look="quiet", wrap=False),
-        )
+        self._meter = meter("Download progress", 200)
+        self._progress = label(look="quiet", wrap=False)
         self.words.addLayout(row(self._meter, self._progress, None))
         downloads = services.downloads
         for signal in (downloads.changed, downloads.progressed, services.machine.changed):

@@ -7,7 +7,9 @@ from typing import Any
 from msgspec import structs
 from PySide6.QtWidgets import QWidget
 
-from backend.engine.contract import Event, FoundModel, Progress, Tuning
+from backend.engine.contract import Event, Progress
+from backend.engine.errands import FoundModel
+from backend.engine.tuning import Tuning
 from backend.models.library import LocalModel
 from backend.services import Services
 from backend.settings import options

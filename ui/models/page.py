@@ -10,8 +10,8 @@ import psutil
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from backend.engine.contract import FoundModel
 from backend.engine.cores import usable_cores
+from backend.engine.errands import FoundModel
 from backend.models.catalogue import catalogue, first_offers
 from backend.models.library import LocalModel
 from backend.services import Services
@@ -23,12 +23,10 @@ from ui.page import TabbedPage
 from ui.parts import Elided, add_action, button, label, passing_menu, pop_below
 from ui.toast import Toast
 
-RECOMMENDED, LOCAL, SPEECH, SEARCH = (
-    "Recommended",
-    "On this computer",
-    "Speech and documents",
-    "Search Hugging Face",
-)
+RECOMMENDED = "Recommended"
+LOCAL = "On this computer"
+SPEECH = "Speech and documents"
+SEARCH = "Search Hugging Face"
 AT_ONCE = 20
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
 
-from backend.engine.contract import Describe, KeepToken, SearchHub
+from backend.engine.errands import Describe, KeepToken, SearchHub
 from backend.engine.worker import call_once
 from backend.errors import ParlourError
 from backend.models.library import LocalModel

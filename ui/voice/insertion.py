@@ -20,10 +20,8 @@ class Insertion:
         for edge in (self._start, self._end):
             edge.setPosition(at)
             edge.setKeepPositionOnInsert(True)
-        before, after = (
-            editor.document().characterAt(at - 1) if at else "",
-            editor.document().characterAt(at),
-        )
+        before = editor.document().characterAt(at - 1) if at else ""
+        after = editor.document().characterAt(at)
         self._lead = " " if before.strip() and before < "\u2e80" else ""
         self._trail = " " if after.isalnum() and after < "\u2e80" else ""
         self._revision: int | None = None

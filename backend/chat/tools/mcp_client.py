@@ -7,8 +7,10 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from backend.engine.contract import CallTool, ConnectTools, Result, Tool, ToolList, ToolOutput
+from backend.engine.contract import Tool
+from backend.engine.errands import CallTool, ConnectTools, ToolList, ToolOutput
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.errors import ParlourError
 
 

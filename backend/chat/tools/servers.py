@@ -4,7 +4,8 @@ import asyncio
 
 import msgspec
 
-from backend.engine.contract import CallTool, ConnectTools, Tool, ToolOutput
+from backend.engine.contract import Tool
+from backend.engine.errands import CallTool, ConnectTools, ToolOutput
 from backend.engine.worker import Worker
 from backend.errors import ParlourError
 

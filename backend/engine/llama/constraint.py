@@ -12,11 +12,7 @@ from backend.engine.llama.vocabulary import Vocabulary
 from backend.errors import ParlourError
 
 # Left free, a small model can write white space for ever.
-LAYOUT: Any = {
-    "whitespace_flexible": False,
-    "item_separator": ", ",
-    "key_separator": ": ",
-}
+LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
 @cache

@@ -52,23 +52,19 @@ class Embedder:
 
     def _embed_group(self, group: list[list[int]]) -> list[list[float]]:
         model, batch = self._model, self._batch
-        token, pos, counts, ids, wanted = (
-            batch.token,
-            batch.pos,
-            batch.n_seq_id,
-            batch.seq_id,
-            batch.logits,
-        )
+        token = batch.token
+        pos = batch.pos
+        counts = batch.n_seq_id
+        ids = batch.seq_id
+        wanted = batch.logits
         slot = 0
         for sequence, tokens in enumerate(group):
             for position, each in enumerate(tokens):
-                token[slot], pos[slot], counts[slot], ids[slot][0], wanted[slot] = (
-                    each,
-                    position,
-                    1,
-                    sequence,
-                    1,
-                )
+                token[slot] = each
+                pos[slot] = position
+                counts[slot] = 1
+                ids[slot][0] = sequence
+                wanted[slot] = 1
                 slot += 1
         batch.n_tokens = slot
         if memory := ll.llama_get_memory(model.context):

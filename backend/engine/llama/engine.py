@@ -13,12 +13,12 @@ from backend.engine.contract import (
     Loaded,
     Prepare,
     Progress,
-    Result,
     Survey,
 )
 from backend.engine.jobs import Engine, Job
 from backend.engine.llama import native
 from backend.engine.llama.model import Model
+from backend.engine.wire import Result
 from backend.models.fit import share_on_gpu
 
 if TYPE_CHECKING:

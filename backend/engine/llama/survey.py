@@ -10,10 +10,11 @@ import llama_cpp as ll
 import numpy as np
 from msgspec import structs
 
-from backend.engine.contract import Load, Machine, Speed, Tuning
+from backend.engine.contract import Load, Machine, Speed
 from backend.engine.llama import native
 from backend.engine.llama.cache import Cache
 from backend.engine.llama.model import Model
+from backend.engine.tuning import Tuning
 from backend.errors import ParlourError
 from backend.models.inspection import inspect_model
 

@@ -3,8 +3,10 @@
 from contextlib import closing
 from pathlib import Path
 
-from backend.engine.contract import Done, Export, Import, Result
+from backend.engine.contract import Done
+from backend.engine.errands import Export, Import
 from backend.engine.jobs import Engine, Job
+from backend.engine.wire import Result
 from backend.profile import replacing
 from backend.store.database import connect, plain_errors
 from backend.store.migrations import MIGRATIONS
