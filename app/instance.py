@@ -4,10 +4,10 @@ import asyncio
 import secrets
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Connection, Listener
-from typing import Any, cast
+from multiprocessing.connection import Client, Listener
+from typing import Protocol, cast
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -23,6 +23,15 @@ from backend.tasks import Tasks, log_bug
 Handler = Callable[[Command, OnEvent], Awaitable[Outcome]]
 GONE = (EOFError, OSError, AuthenticationError)
 POLL_SECONDS = 0.1
+
+
+class Channel(Protocol):
+    """A socket's connection, or a named pipe's on Windows."""
+
+    def poll(self, timeout: float) -> bool: ...
+    def recv_bytes(self) -> bytes: ...
+    def send_bytes(self, buf: bytes) -> None: ...
+    def close(self) -> None: ...
 
 
 class Address(msgspec.Struct):
@@ -52,7 +61,7 @@ class Instance:
         with suppress(OSError):  # on a full disk the window still opens
             write_file(self._address_file, msgspec.json.encode(Address(str(listener.address), key)))
 
-        def begin(connection: "Connection[Any, Any]") -> None:
+        def begin(connection: Channel) -> None:
             tasks.start(answer(connection, handle))
 
         def accept() -> None:
@@ -76,21 +85,21 @@ class Instance:
         self.stop_serving()
         self._lock.release()
 
-    def connect(self) -> "Connection[Any, Any] | None":
+    def connect(self) -> Channel | None:
         with suppress(*GONE, msgspec.DecodeError):
             address = msgspec.json.decode(self._address_file.read_bytes(), type=Address)
             return Client(address.path, authkey=address.key)
         return None
 
 
-async def receive(connection: "Connection[Any, Any]") -> bytes:
+async def receive(connection: Channel) -> bytes:
     """Polls, so that a cancelled wait leaves no thread behind."""
     while not await asyncio.to_thread(connection.poll, POLL_SECONDS):
         pass
     return await asyncio.to_thread(connection.recv_bytes)
 
 
-async def answer(connection: "Connection[Any, Any]", handle: Handler) -> None:
+async def answer(connection: Channel, handle: Handler) -> None:
     outbox: asyncio.Queue[Event | Outcome | Failure] = asyncio.Queue()
 
     async def work(command: Command) -> None:
@@ -106,7 +115,7 @@ async def answer(connection: "Connection[Any, Any]", handle: Handler) -> None:
             batch = [await outbox.get(), *(outbox.get_nowait() for _ in range(outbox.qsize()))]
             await asyncio.to_thread(connection.send_bytes, msgspec.msgpack.encode(batch))
 
-    with connection, suppress(*GONE, msgspec.DecodeError):
+    with closing(connection), suppress(*GONE, msgspec.DecodeError):
         command = msgspec.msgpack.decode(await receive(connection), type=Command)
         running = [asyncio.create_task(work(command)), asyncio.create_task(deliver())]
         try:
@@ -117,9 +126,9 @@ async def answer(connection: "Connection[Any, Any]", handle: Handler) -> None:
             await asyncio.gather(*running, return_exceptions=True)
 
 
-def relay(connection: "Connection[Any, Any]", command: Request[R], on_event: OnEvent) -> R:
+def relay(connection: Channel, command: Request[R], on_event: OnEvent) -> R:
     decoder = msgspec.msgpack.Decoder(list[Event | Outcome | Failure])
-    with connection:
+    with closing(connection):
         connection.send_bytes(msgspec.msgpack.encode(command))
         while True:
             try:

@@ -11,6 +11,8 @@ LONGEST_MATCH = 32
 MARGIN = 1.12
 PRIOR_WEIGHT = 6.0
 MEMORY = 0.99
+# After a batch, CUDA records its graph afresh, and so many single steps are slow.
+SETTLING_STEPS = 2
 
 
 def first_belief(match_length: int) -> float:
@@ -28,13 +30,35 @@ class BatchCosts:
     def __init__(self) -> None:
         self.step_seconds = 0.0
         self._ratios: dict[int, float] = {}
+        self._settling: list[float] = []  # the single steps since the last batch
+        self._settling_cost = 0.0
+
+    @property
+    def switching(self) -> float:
+        """What a batch adds to the steps after it. Straight after another, that is due anyway."""
+        return max(0.0, self._settling_cost) * len(self._settling) / SETTLING_STEPS
+
+    def note_batch(self) -> None:
+        self._settling = []
 
     def record(self, size: int, seconds: float) -> None:
         # A stall, such as a pause for speech, must not poison the figures: rises are capped.
         if size == 1:
             known = self.step_seconds or seconds
-            self.step_seconds = known + 0.3 * (min(seconds, 1.5 * known) - known)
-        elif self.step_seconds and size in BATCH_SIZES:
+            settled = len(self._settling) == SETTLING_STEPS
+            if seconds < known / 1.5:
+                known = seconds
+            most = 1.5 * known if settled else known
+            self.step_seconds = known + 0.3 * (min(seconds, most) - known)
+            if not settled:
+                self._settling.append(seconds)
+                if len(self._settling) == SETTLING_STEPS:
+                    extra = sum(self._settling) / self.step_seconds - SETTLING_STEPS
+                    rise = min(extra - self._settling_cost, 2.0)
+                    self._settling_cost += 0.5 * rise
+            return
+        self.note_batch()
+        if self.step_seconds and size in BATCH_SIZES:
             ratio = seconds / self.step_seconds
             known = self._ratios.get(size, min(ratio, size))
             self._ratios[size] = known + 0.4 * (min(ratio, 1.3 * known) - known)
@@ -97,7 +121,7 @@ class Drafter:
             cost = costs.steps(size, read_seconds) - unavoidable
             if redo:
                 cost += (1 - survives) * cost * (waiting + expected / 2) / size
-            if length and (gain := expected / max(cost, 1.0)) > best_gain:
+            if length and (gain := expected / max(cost + costs.switching, 1.0)) > best_gain:
                 best, best_gain = length, gain
         return [int(token) for token in self._tokens[self._source : self._source + best]]
 

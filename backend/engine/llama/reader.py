@@ -41,7 +41,8 @@ class Reader:
                 interrupt=None if self._on_gpu else lambda: interrupt(start, end),  # noqa: B023
             ):
                 return
-            cache.wait()
+            if end - start < BATCH:  # a GPU works on a full one while the next is set up
+                cache.wait()
             if end - start >= TILE:
                 self.seconds_per_token = (time.perf_counter() - began) / (end - start)
 

@@ -27,6 +27,7 @@ class Writer:
         drafter = Drafter(text, end)
         draft: list[int] = []
         first_row = -1
+        self._costs.note_batch()  # the prompt
         while len(text) < end:
             for row, guess in enumerate([*draft, None], first_row):
                 token = sampler.pick(row)
