@@ -260,5 +260,6 @@ def test_a_paused_request_goes_on_as_its_seed_would_have(random_models):
 
 def test_a_chat_that_does_not_fit_is_refused_rather_than_trimmed(client):
     messages = [{"role": role, "content": prose(9000)} for role in ("user", "assistant") * 3]
-    with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+    with pytest.raises(openai.BadRequestError, match="has room for") as refused:
         client.chat.completions.create(model="smol", messages=[*messages, *FRANCE])
+    assert refused.value.code == "context_length_exceeded"

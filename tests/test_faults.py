@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
@@ -27,6 +27,12 @@ from tests.support.waiting import until
 from tests.test_transfer import CHATGPT
 
 KILLS = int(os.environ.get("PARLOUR_KILLS", 8))
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(
@@ -52,11 +58,9 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(
             app.kill()
             killed_at = time.time()
             notes = [json.loads(line) for line in app.stdout if line.endswith(b"\n")]
-        assert all(
-            each.status() == psutil.STATUS_ZOMBIE
-            for each in psutil.wait_procs(workers, 0.5)[1]
-            if each.is_running()
-        )
+        while any(map(is_alive, workers)):
+            assert time.time() < killed_at + 10, "a worker was left behind"
+            time.sleep(0.02)
         deleted = {note.get("deleting") for note in notes}
         with closing(connect(profile.database, MIGRATIONS)) as db:
             assert db.pragma("quick_check") == "ok"

@@ -24,10 +24,11 @@ def note(**facts):
     print(json.dumps(facts | {"at": time.time()}), flush=True)
 
 
-async def chat_on(services, rng):
+async def chat_on(services, rng, slowly):
+    """`slowly` draws a reply out over many seconds, however fast the machine."""
     chat = OpenChat(services.chats, services.shelf, services.settings, services.tasks)
     await services.settings.update(
-        sampling=Sampling(ignore_eos=True, max_tokens=rng.choice([20, 3000]))
+        sampling=Sampling(ignore_eos=True, max_tokens=3000 if slowly else rng.choice([20, 3000]))
     )
     await chat.open(chat.conversation)
     while True:
@@ -50,7 +51,11 @@ async def chat_on(services, rng):
                 reply=reply.message.id,
                 shown=len(reply.message.text),
             )
-            await asyncio.sleep(0.03)
+            if slowly and reply.message.text:
+                services.hosts["chat"].worker.hold(True)
+                await asyncio.sleep(0.03)
+                services.hosts["chat"].worker.hold(False)
+            await asyncio.sleep(0.002 if slowly else 0.03)
 
 
 async def migrate_on(profile):
@@ -75,7 +80,7 @@ async def main(seed, export):
         lambda: migrate_on(services.profile),
         lambda: asyncio.sleep(0),
     ][seed % 4]
-    await asyncio.gather(chat_on(services, rng), other())
+    await asyncio.gather(chat_on(services, rng, seed % 3 == 0), other())
 
 
 if __name__ == "__main__":
