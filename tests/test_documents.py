@@ -8,13 +8,15 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from backend.chat.messages import Passage, Picture
-from backend.documents.chunking import LONGEST, cut_into_passages
+from backend.documents.chunking import LONGEST, cut_into_passages, joined
 from backend.documents.formats import read_file
 from backend.documents.pictures import read_picture
+from backend.documents.ranking import best_excerpts, by_words
 from backend.engine.contract import Fit, Prompt, Turn
 from backend.engine.llama import vision
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
+from backend.store import passages
 from tests.support import files
 from tests.support.command_line import parlour, parlour_json
 from tests.support.direct import Direct, gap, prose
@@ -91,11 +93,31 @@ def test_what_cannot_be_read_names_its_cause(tmp_path):
             text_of(tmp_path / name)
 
 
-def test_passages_cover_every_word():
-    text = " ".join(f"w{number}" for number in range(3000)) + "字" * 2000
-    passages = [each.text for each in cut_into_passages([Passage("f", 1, text)])]
-    assert max(map(len, passages)) <= LONGEST
-    assert {f"w{number}" for number in range(2999)} <= set(" ".join(passages).split())
+def test_passages_join_up_to_the_text_they_were_cut_from():
+    text = (
+        " ".join(f"w{number}" + "\n  " * (number % 9 == 0) for number in range(3000)) + "字" * 2000
+    )
+    pages = [Passage("f", 1, text), Passage("f", 2, "The end.")]
+    cut = list(cut_into_passages(pages))
+    assert max(len(each.text) for each in cut) <= LONGEST
+    assert joined(cut) == pages
+
+
+async def test_a_match_comes_with_its_neighbours_and_an_exact_one_is_never_crowded_out(services):
+    store = services.database
+    content = [Passage("f", number // 10, f"p{number} ") for number in range(100)]
+    await store.write(passages.add, "mine", "", content)
+    await store.write(passages.add, "another", "", [Passage("f", 9, "secret")])
+    words = await store.read(by_words, ["mine"], "What is p99?")
+    meaning = {at: 1 - at / 1000 for at in (11, 12, 25, 35, 45, 55, 65)} | {75: 0}
+    found = await store.read(best_excerpts, words, meaning)
+    assert [each.text for each in found] == [
+        "p10 p11",
+        "p23 p24 p25",
+        "p33 p34 p35",
+        "p43 p44 p45",
+        "p98 p99",
+    ]
 
 
 async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_original(

@@ -1,13 +1,14 @@
-"""Cuts pages into passages of a size that embeds well and is quick for a model to read."""
+"""Cuts pages into passages of a size that embeds well, and joins them again."""
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from backend.chat.messages import Passage
 
-LONGEST = 800
-OVERLAP = 120
-BREAKS = ("\n\n", ". ", ".\n", "。", "? ", "! ", "\n", "; ", ", ", " ")
+# A few sentences: in a longer passage, one fact is drowned by the rest.
+LONGEST = 280
+BREAKS = ("\n\n", ". ", ".\n", "。", "? ", "! ", "\n", "; ", ", ", "，", " ")
 # Errs on the high side: a run of letters, or any other character, counts as a token.
 TOKEN = re.compile(r"[A-Za-z]{1,7}|\S|\n")
 
@@ -19,13 +20,16 @@ def rough_tokens(text: str) -> int:
 def cut_into_passages(pages: Iterable[Passage]) -> Iterator[Passage]:
     for page in pages:
         text, start = page.text, 0
-        while True:
+        while start < len(text):
             end = start + LONGEST
             if end < len(text):
                 found = (text.rfind(mark, start + LONGEST // 2, end) for mark in BREAKS)
                 end = next((at + 1 for at in found if at >= 0), end)
-            if piece := text[start:end].strip():
-                yield Passage(page.file, page.page, piece)
-            if end >= len(text):
-                break
-            start = text.find(" ", end - OVERLAP, end) + 1 or end - OVERLAP // 4
+            yield Passage(page.file, page.page, text[start:end])
+            start = end
+
+
+def joined(consecutive: Iterable[Passage]) -> list[Passage]:
+    """One passage for each page."""
+    pages = groupby(consecutive, lambda each: (each.file, each.page))
+    return [Passage(*page, "".join(each.text for each in run).strip()) for page, run in pages]

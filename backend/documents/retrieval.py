@@ -2,15 +2,15 @@
 
 import asyncio
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import apsw
 from psygnal import Signal
 
 from backend.chat.messages import Attachment, Conversation, Draft, Excerpts, Message, Passage
+from backend.documents.chunking import joined
+from backend.documents.ranking import CANDIDATES, QUOTED, Scores, best_excerpts, by_words
 from backend.engine.contract import Embed, Progress
 from backend.engine.host import ModelHost
 from backend.engine.turns import Priority
@@ -19,24 +19,12 @@ from backend.models.library import LocalModel
 from backend.models.shelf import Shelf
 from backend.store import passages
 from backend.store.database import Database
-from backend.store.search import indexed_words
 from backend.tasks import Tasks
 
 if TYPE_CHECKING:
     from backend.documents.vectors import VectorIndex
 
-QUOTED = 5
-CANDIDATES = 30
-FUSION_OFFSET = 10  # the usual reciprocal-rank fusion, favouring the very top of each list
-EMBEDDED_AT_ONCE = 16
-MOST_QUERY_WORDS = 48
-MOST_POSTINGS = 12_000  # ranking costs time for each passage that has a word
-# Questions are full of these and manuals are not, so ranking would take them for rare and telling.
-ASKING_WORDS = re.compile(
-    "a|an|the|i|me|my|we|our|you|your|it|its|is|are|was|were|be|do|does|did|can|could|may|might|must"
-    "|should|would|will|how|what|which|when|where|who|why|to|of|in|on|for|with|if|and|or|that|this"
-    "|so|get|tell|show|please|about"
-)
+EMBEDDED_AT_ONCE = 32
 # The prefixes that a family was trained with, for a query and for a passage.
 PREFIXES = {"nomic": ("search_query: ", "search_document: "), "e5": ("query: ", "passage: ")}
 
@@ -48,19 +36,6 @@ def indexed_documents(messages: Iterable[Message]) -> list[str]:
 def prefixes(model: LocalModel) -> tuple[str, str]:
     words = re.split(r"[\W_]", model.name.lower())
     return next((PREFIXES[word] for word in words if word in PREFIXES), ("", ""))
-
-
-def by_words(db: apsw.Connection, documents: Sequence[str], query: str) -> list[int]:
-    words = list(dict.fromkeys(re.findall(r"[^\W_]+", indexed_words(query[:4000]))))[
-        :MOST_QUERY_WORDS
-    ]
-    words = [word for word in words if not ASKING_WORDS.fullmatch(word)] or words
-    counts = {f'"{word}"': passages.frequency(db, f'"{word}"', MOST_POSTINGS) for word in words}
-    chosen: list[str] = []
-    for phrase in sorted(filter(counts.get, counts), key=counts.__getitem__):
-        if not chosen or sum(counts[each] for each in (*chosen, phrase)) <= MOST_POSTINGS:
-            chosen.append(phrase)
-    return passages.matching(db, documents, chosen, CANDIDATES) if chosen else []
 
 
 class Retrieval:
@@ -91,9 +66,8 @@ class Retrieval:
         if found := await self.search(history, documents, draft.text):
             return [Excerpts(tuple(found))]
         # A question such as "What is this?" is best served by how the document begins.
-        return [
-            Excerpts(tuple(await self._store_of(history).read(passages.of, documents[-1], QUOTED)))
-        ]
+        opening = await self._store_of(history).read(passages.of, documents[-1], 3 * QUOTED)
+        return [Excerpts(tuple(joined(opening)))]
 
     async def search(
         self, conversation: Conversation, documents: list[str], query: str
@@ -102,10 +76,7 @@ class Retrieval:
         rankings = await asyncio.gather(
             store.read(by_words, documents, query), self._by_meaning(store, documents, query)
         )
-        scores: Counter[int] = Counter()
-        for ranking in rankings:
-            scores.update({found: 1 / (FUSION_OFFSET + rank) for rank, found in enumerate(ranking)})
-        return await store.read(passages.by_id, [found for found, _ in scores.most_common(QUOTED)])
+        return await store.read(best_excerpts, *rankings)
 
     def embed_later(self, store: Database, document: str) -> asyncio.Task[None]:
         """Picks up wherever it was left. Full text serves in the meantime."""
@@ -114,9 +85,9 @@ class Retrieval:
             task.add_done_callback(lambda _: self._embedding.pop(document))
         return self._embedding[document]
 
-    async def _by_meaning(self, store: Database, documents: list[str], query: str) -> list[int]:
+    async def _by_meaning(self, store: Database, documents: list[str], query: str) -> Scores:
         if not query.strip() or (model := await self.model()) is None:
-            return []
+            return {}
         for document in documents:
             self.embed_later(store, document)
         from backend.documents.vectors import VectorIndex  # brings numpy
@@ -126,12 +97,12 @@ class Retrieval:
         index = self._index
         # Ranking only the part that has vectors would favour the start of a document.
         if not await store.read(index.catch_up):
-            return []
+            return {}
         request = Embed((prefixes(model)[0] + query,), cut=True)
         with suppress(ParlourError):  # indexing reports a model that fails
             vector = (await self._host.call(self._shelf.load_request(model), request)).rows[0]
             return await asyncio.to_thread(index.nearest, vector, CANDIDATES)
-        return []
+        return {}
 
     async def _embed(self, store: Database, document: str) -> None:
         if (model := await self.model()) is None:

@@ -32,7 +32,7 @@ class VectorIndex:
                 self._ids = [row[0] for row in rows]
         return bool(self._ids)
 
-    def nearest(self, vector: Sequence[float], most: int) -> list[int]:
+    def nearest(self, vector: Sequence[float], most: int) -> dict[int, float]:
         scores = -(self._matrix @ np.array(vector, np.float32))
         best = np.argpartition(scores, min(most, len(scores) - 1))[:most]
-        return [self._ids[at] for at in best[np.argsort(scores[best])]]
+        return {self._ids[at]: -float(scores[at]) for at in best[np.argsort(scores[best])]}

@@ -27,9 +27,16 @@ def of(db: apsw.Connection, document: str, most: int = -1) -> list[Passage]:
     return [Passage(*row) for row in db.execute(query, (document, most))]
 
 
-def by_id(db: apsw.Connection, ids: Iterable[int]) -> list[Passage]:
-    query = "SELECT file, page, text FROM passages WHERE id = ?"
-    return [Passage(*row) for row in db.executemany(query, [(each,) for each in ids])]
+def around(db: apsw.Connection, passage: int) -> dict[int, Passage]:
+    """A passage and its neighbours on the same page."""
+    rows = db.execute(
+        "SELECT near.id, near.file, near.page, near.text FROM passages AS own"
+        " CROSS JOIN passages AS near ON near.id BETWEEN own.id - 1 AND own.id + 1"
+        " WHERE own.id = ? AND (+near.document, near.file, near.page)"
+        " IS (own.document, own.file, own.page) ORDER BY near.id",
+        (passage,),
+    )
+    return {row[0]: Passage(*row[1:]) for row in rows}
 
 
 def delete(db: apsw.Connection, document: str) -> None:
@@ -75,15 +82,15 @@ def vectors(db: apsw.Connection, document: str, model: str) -> list[Any]:
 
 def matching(
     db: apsw.Connection, documents: Sequence[str], phrases: Sequence[str], most: int
-) -> list[int]:
-    """Passages with any of the phrases, best first."""
+) -> dict[int, float]:
+    """The scores of passages with any of the phrases, best first."""
     rows = db.execute(
-        "SELECT passages.id FROM passage_search"
+        "SELECT passages.id, -bm25(passage_search) AS score FROM passage_search"
         " CROSS JOIN passages ON passages.id = passage_search.rowid"
-        f" WHERE passage_search MATCH ? AND {AMONG} ORDER BY bm25(passage_search) LIMIT ?",
+        f" WHERE passage_search MATCH ? AND {AMONG} ORDER BY score DESC LIMIT ?",
         (" OR ".join(phrases), json.dumps(documents), most),
     )
-    return [row[0] for row in rows]
+    return dict(rows)
 
 
 def frequency(db: apsw.Connection, phrase: str, most: int) -> int:

@@ -11,12 +11,14 @@ from backend.chat.messages import Attachment, Enclosure, Picture, check_size
 from backend.chat.open_chat import OpenChat
 from backend.chat.turns import quote_passages
 from backend.documents.attaching import room_for_documents
+from backend.documents.chunking import joined
 from backend.engine.contract import Event, Progress
 from backend.errors import ParlourError
 from backend.models.catalogue import catalogue
 from backend.models.fit import WANTED_CONTEXT
 from backend.services import Services
 from backend.store import passages
+from backend.units import size_text
 from ui.chat.editor import Editor
 from ui.chat.enclosures import Chip, enclosure_view
 from ui.dialogs import pick_files, show_text
@@ -39,7 +41,7 @@ from ui.parts import (
 from ui.toast import Toast
 from ui.voice.pane import VoicePane
 
-PREVIEWED_PASSAGES = 2000
+PREVIEWED_PASSAGES = 5000
 
 
 class Composer(QFrame):
@@ -109,21 +111,14 @@ class Composer(QFrame):
 
     def read_enclosure(self, enclosure: Enclosure) -> None:
         async def read(attachment: Attachment) -> None:
-            pages = attachment.pages
+            pages, more = list(attachment.pages), ""
             if attachment.document:
-                pages = tuple(
-                    await self._chat.draft.store.read(
-                        passages.of, attachment.document, PREVIEWED_PASSAGES
-                    )
-                )
-            more = f"\n\n[The first {PREVIEWED_PASSAGES:,} passages.]" * (
-                len(pages) == PREVIEWED_PASSAGES
-            )
-            show_text(
-                self,
-                attachment.name,
-                f"{attachment.notice}\n\n{quote_passages(pages)}{more}".strip(),
-            )
+                store = self._chat.draft.store
+                pages = await store.read(passages.of, attachment.document, PREVIEWED_PASSAGES)
+                more = "[Only the beginning is shown.]" * (len(pages) == PREVIEWED_PASSAGES)
+                pages = joined(pages)
+            text = "\n\n".join((attachment.notice, quote_passages(pages), more))
+            show_text(self, attachment.name, text.strip())
 
         if isinstance(enclosure, Attachment):
             self._start(read(enclosure))
@@ -179,8 +174,8 @@ class Composer(QFrame):
                 "Long documents are searched by their words. A small extra model finds "
                 "passages by meaning too.",
                 {
-                    "Download it (25 MB)": lambda: services.downloads.start(
-                        offer.title, offer.sources
+                    f"Download it ({size_text(offer.facts.size)})": lambda: (
+                        services.downloads.start(offer.title, offer.sources)
                     )
                 },
                 lasting=True,
