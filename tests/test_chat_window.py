@@ -208,6 +208,15 @@ async def test_what_a_model_writes_stays_text(user, tmp_path):
     assert QApplication.clipboard().text() == "if x: pass"
 
 
+async def test_a_right_to_left_list_stays_inside_the_view(user):
+    await user.say("1. שלום עולם")
+    reply = await user.find("Reply", QTextBrowser)
+    start, end = reply.textCursor(), reply.textCursor()
+    start.movePosition(start.MoveOperation.Start)
+    end.movePosition(end.MoveOperation.End)
+    assert 0 < reply.cursorRect(end).x() < reply.cursorRect(start).x() <= reply.viewport().width()
+
+
 @pytest.mark.parametrize(
     "text",
     [

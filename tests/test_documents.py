@@ -136,6 +136,10 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
     await user.pick_file(save(tmp_path / "a.ogg", spoken("The weather is very nice this morning.")))
     await until(lambda: len(user.chat.draft.current.enclosures) == 8, 60)
     await user.sees("1 of the 2 pages")
+    (tmp_path / "b.txt").write_text("unwanted")
+    user.drop(tmp_path / "b.txt")
+    await until(lambda: len(user.chat.draft.current.enclosures) == 9)
+    await user.click("Remove b.txt")
     for path in tmp_path.glob("a.*"):
         path.unlink()
     echoed = (await user.say("Question")).text
@@ -150,7 +154,7 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
         "morning",
     ):
         assert text in echoed
-    assert echoed.endswith("Question")
+    assert echoed.endswith("Question") and "unwanted" not in echoed
     await user.click("Read a.docx")
     await user.find("Close")
 

@@ -277,7 +277,7 @@ def test_first_offers_follow_the_machine():
 
     assert offers(2 * GB, 10 * GB) == ["SmolLM2 360M"]
     assert offers(8 * GB, 12 * GB) == ["Qwen3.5 2B", "SmolLM2 360M"]
-    assert offers(16 * GB, 50 * GB) == ["Qwen3.5 9B", "Qwen3.5 4B", "SmolLM2 360M"]
+    assert offers(16 * GB, 50 * GB) == ["Qwen3.5 4B", "Qwen3.5 2B", "SmolLM2 360M"]
 
 
 def test_plans_put_what_fits_on_the_gpu_experts_last():

@@ -1,15 +1,17 @@
 """Small building blocks. Text given to any of them stays text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QCheckBox,
     QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -109,6 +111,16 @@ def column(*items: Item, gap: int = 8, margins: Margins = (0, 0, 0, 0)) -> QVBox
     return fill(QVBoxLayout(), items, gap, margins)
 
 
+def in_pairs(widgets: Iterable[QWidget], gap: int) -> QGridLayout:
+    layout = QGridLayout()
+    layout.setSpacing(gap)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for index, widget in enumerate(widgets):
+        layout.addWidget(widget, *divmod(index, 2))
+    layout.setColumnStretch(2, 1)
+    return layout
+
+
 def frame(layout: QLayout, name: str = "") -> QFrame:
     made = QFrame()
     made.setObjectName(name)
@@ -181,6 +193,27 @@ class Elided(QLabel):
         )
         with QPainter(self) as painter:
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter, shown)
+
+
+class Switch(QCheckBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFixedSize(38, 22)
+
+    def hitButton(self, pos: QPoint) -> bool:
+        return self.rect().contains(pos)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, on = colours(), self.isChecked()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(theme.text if self.hasFocus() else "transparent"))
+            painter.setBrush(QColor(theme.accent if on else theme.chosen))
+            painter.drawRoundedRect(self.rect().adjusted(1, 1, -1, -1), 10, 10)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(theme.on_accent if on else theme.quiet))
+            painter.drawEllipse(20 if on else 4, 4, 14, 14)
 
 
 class Choice(QComboBox):

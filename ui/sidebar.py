@@ -15,7 +15,7 @@ from backend.store.chats import list_chats
 from backend.store.search import Hit, search
 from ui.icons import IconButton, IconedButton, draw_icon
 from ui.models.cards import progress_line
-from ui.parts import Elided, as_tip, column, row
+from ui.parts import as_tip, column, label, row
 from ui.theme import colours, text_size
 
 AT_ONCE = 60
@@ -83,7 +83,8 @@ class Sidebar(QFrame):
         for name, each in self.pages.items():
             each.setCheckable(True)
             each.clicked.connect(lambda _=False, name=name: show_page(name))
-        self._download = Elided(look="quiet")
+        self._download = label(look="quiet")
+        self._download.setContentsMargins(12, 0, 0, 4)
         temporary = IconButton("temporary", "Temporary chat", lambda: new_chat(temporary=True))
         self.setLayout(
             column(
@@ -167,4 +168,4 @@ class Sidebar(QFrame):
     def _show_download(self) -> None:
         running = next((each for each in self._services.downloads.queue if not each.paused), None)
         self._download.setVisible(running is not None)
-        self._download.setText(progress_line(running) if running else "")
+        self._download.setText(f"{running.title}\n{progress_line(running)}" if running else "")

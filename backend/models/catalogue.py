@@ -30,7 +30,9 @@ def catalogue(kind: Kind | None = None) -> list[Entry]:
 def first_offers(entries: Sequence[Entry], judge: Callable[[Facts], Forecast]) -> list[Entry]:
     """The best for this machine, a smaller one, and the quick trial."""
     trial, *rest = entries
-    fitting = [entry for entry in rest if judge(entry.facts).verdict in ("easy", "fits")]
+    # A first model should leave most of the memory to other apps, and not take hours to fetch.
+    easy = [entry for entry in rest if judge(entry.facts).verdict == "easy"]
+    fitting = easy or [entry for entry in rest if judge(entry.facts).verdict == "fits"]
     quick = [e for e in fitting if (judge(e.facts).tokens_per_s or 0) >= COMFORTABLE_TOKENS_PER_S]
     if not fitting:
         return [trial]

@@ -52,7 +52,9 @@ def snippet(text: str, word: str) -> tuple[str, str]:
         bisect_left(range(len(text) + 1), n, key=lambda i: len(fold(text[:i])))
         for n in (found, found + len(wanted))
     )
-    start = max(0, at - SNIPPET // 12)
+    start = max(0, at - SNIPPET // 10)
+    if start:
+        start = text.find(" ", start - 1, at) + 1 or start  # not in the middle of a word
     return ("…" if start else "") + " ".join(text[start : start + SNIPPET].split()), text[at:end]
 
 

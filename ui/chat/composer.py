@@ -20,14 +20,13 @@ from backend.services import Services
 from backend.store import passages
 from backend.units import size_text
 from ui.chat.editor import Editor
-from ui.chat.enclosures import Chip, enclosure_view
+from ui.chat.enclosures import Chip, Tray, enclosure_view
 from ui.dialogs import pick_files, show_text
 from ui.icons import IconButton
 from ui.parts import (
     Elided,
     add_action,
     button,
-    clear,
     column,
     discard,
     frame,
@@ -60,7 +59,7 @@ class Composer(QFrame):
         self.voice = VoicePane(services, chat, self.editor, toast)
         self._plus = IconButton("plus", "Attach", self._offer_attachments)
         self.button = IconButton("send", "Send", self._press, filled=True)
-        self._chips, self._pending = row(), column()
+        self._chips, self._pending = Tray(), column()
         self.problem = label(look="bad")
         self._queued_text = Elided(look="quiet")
         self._queued = frame(
@@ -213,14 +212,12 @@ class Composer(QFrame):
         self.editor.replace_text(draft.text)
         if draft.enclosures != self._shown_enclosures:
             self._shown_enclosures = draft.enclosures
-            clear(self._chips)
-            for each in draft.enclosures:
-                self._chips.addWidget(
-                    enclosure_view(
-                        each, partial(self.read_enclosure, each), partial(self._remove, each)
-                    )
-                )
-            self._chips.addStretch(bool(draft.enclosures))
+            self._chips.show_views(
+                [
+                    enclosure_view(e, partial(self.read_enclosure, e), partial(self._remove, e))
+                    for e in draft.enclosures
+                ]
+            )
         self.button.become(*(("stop", "Stop") if chat.reply else ("send", "Send")))
         self.button.setEnabled(bool(chat.reply) or draft.sendable or self.voice.active)
         blind = (

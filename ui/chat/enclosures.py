@@ -1,13 +1,28 @@
 """Attached documents and pictures, in the composer and in a message."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPixmap
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QWidget
 
 from backend.chat.messages import Enclosure, Picture
 from ui.dialogs import show_beside
 from ui.icons import IconButton
-from ui.parts import Action, Elided, column, frame, named, row, set_tip
+from ui.parts import (
+    Action,
+    Elided,
+    column,
+    discard,
+    frame,
+    in_pairs,
+    named,
+    row,
+    scrolling,
+    set_tip,
+)
+
+TRAY_HEIGHT = 136
 
 
 def pixmap_of(picture: Picture) -> QPixmap:
@@ -54,6 +69,23 @@ class Chip(QFrame):
             set_tip(remover, "Remove")
         self.setLayout(layout)
         self.setMaximumWidth(460)
+        self.setMinimumWidth(170)
+
+
+class Tray(QScrollArea):
+    """The composer's enclosures. Past two rows it scrolls, so that there is still room to type."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.hide()
+
+    def show_views(self, views: Sequence[QWidget]) -> None:
+        if before := self.takeWidget():  # later, since its own button may be the caller
+            before.setParent(self)
+            discard(before)
+        scrolling(layout := in_pairs(views, gap=6), self)
+        self.setFixedHeight(min(layout.sizeHint().height(), TRAY_HEIGHT))
+        self.setVisible(bool(views))
 
 
 def enclosure_view(enclosure: Enclosure, read: Action, remove: Action | None = None) -> QFrame:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 
 from backend.chat.messages import (
@@ -30,7 +29,19 @@ from ui.chat.slow_work import SlowWork
 from ui.chat.typeset import plain_lines
 from ui.dialogs import show_text
 from ui.icons import IconButton
-from ui.parts import Elided, as_caption, button, clear, column, discard, frame, label, row, say
+from ui.parts import (
+    Elided,
+    as_caption,
+    button,
+    clear,
+    column,
+    discard,
+    frame,
+    in_pairs,
+    label,
+    row,
+    say,
+)
 
 SHOWN_CHARACTERS, SHOWN_LINES = 3000, 30
 QUIET = frozenset({"quiet"})
@@ -275,14 +286,13 @@ class ReplyView(MessageView):
             elif isinstance(part, Attachment) and part.pages:
                 pages = f", pages 1–{last}" if (last := part.pages[-1].page or 0) > 1 else ""
                 sources.append((part.name + pages, partial(self._actions.read_enclosure, part)))
-        listed = column(gap=0)
-        for number, (name, read) in enumerate(sources, 1):
-            listed.addWidget(
-                button(f"Source {number}: {name[-70:]}", read, "link"),
-                0,
-                Qt.AlignmentFlag.AlignLeft,
-            )
-        self._footer.addLayout(listed)
+        links = [
+            button(f"Source {number}: {name[-70:]}", read, "link")
+            for number, (name, read) in enumerate(sources, 1)
+        ]
+        for link in links:
+            link.setMinimumWidth(40)  # a long name must not widen the transcript
+        self._footer.addLayout(in_pairs(links, gap=0))
 
     def _read(self, passage: Passage) -> None:
         show_text(self, passage.source, passage.text)

@@ -1,6 +1,7 @@
 """A text view that is as tall as its content, and redraws only the paragraphs that changed."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -60,6 +61,12 @@ def letters(
         form.setFontUnderline(True)
         form.setForeground(QColor(theme.accent))
     return form
+
+
+def reads_leftwards(paragraph: Paragraph) -> bool:
+    """The first letter decides."""
+    kinds = (unicodedata.bidirectional(each) for run in paragraph.runs for each in run.text)
+    return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
 
 
 class Prose(QTextBrowser):
@@ -157,8 +164,13 @@ class Prose(QTextBrowser):
             QTextBlockFormat.LineHeightTypes.MinimumHeight.value,
         )
         form.setTopMargin(SPACE_ABOVE.get(paragraph.style, 10) if index else 0)
-        form.setLayoutDirection(Qt.LayoutDirection.LayoutDirectionAuto)
-        form.setLeftMargin(INDENT * min(paragraph.depth, 8))
+        indent = INDENT * min(paragraph.depth, 8)
+        if leftwards := reads_leftwards(paragraph):
+            form.setLayoutDirection(Qt.LayoutDirection.RightToLeft)
+            form.setRightMargin(indent)
+        else:
+            form.setLayoutDirection(Qt.LayoutDirection.LeftToRight)
+            form.setLeftMargin(indent)
         marks = frozenset({"quiet"} if paragraph.quoted else ())
         runs = (
             [run._replace(marks=run.marks | marks) for run in paragraph.runs]
@@ -168,7 +180,8 @@ class Prose(QTextBrowser):
         if paragraph.bullet:
             form.setTextIndent(-INDENT + 4)
             form.setTabPositions([QTextOption.Tab(INDENT - 4, QTextOption.TabType.LeftTab)])
-            runs.insert(0, Run(paragraph.bullet + ("\t" if len(paragraph.bullet) < 3 else " ")))
+            tabbed = len(paragraph.bullet) < 3 and not leftwards
+            runs.insert(0, Run(paragraph.bullet + ("\t" if tabbed else " ")))
         if paragraph.style == "maths":
             form.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         if paragraph.style == "rule":
@@ -189,6 +202,7 @@ class Prose(QTextBrowser):
         form.setBorderCollapse(True)
         form.setCellPadding(7)
         form.setTopMargin(8)
+        form.setBottomMargin(10)
         table = cursor.insertTable(len(piece.rows), len(piece.alignments), form)
         lined = QTextTableCellFormat()
         lined.setBottomBorder(1)

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, inspect
 from PySide6.QtGui import QFocusEvent, QHideEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QLabel, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QPlainTextEdit, QWidget
 
 from backend.settings import Option
 from ui.dialogs import pick_files
-from ui.parts import Choice, button, column, frame, label, named, row, say, set_tip
+from ui.parts import Choice, Switch, button, column, frame, label, named, row, say, set_tip
 
 Change = Callable[[str, Any], Awaitable[None]]
 Start = Callable[[Coroutine[Any, Any, None]], object]
@@ -62,7 +62,7 @@ class Form(QFrame):
             if isinstance(field, Lines):
                 layout.addLayout(column(words, field))
             else:
-                if not isinstance(field, QCheckBox):
+                if not isinstance(field, Switch):
                     field.setFixedWidth(116 if narrow else 240)
                 layout.addLayout(line := row(words, field, gap=16))
                 line.setStretch(0, 1)
@@ -77,7 +77,7 @@ class Form(QFrame):
     def _field(self, option: Option, value: Any, problem: QLabel) -> QWidget:
         match option.type:
             case inspect.BoolType():
-                box = QCheckBox()
+                box = Switch()
                 box.setChecked(bool(value))
                 box.toggled.connect(lambda on: self._set(option, on or option.default))
                 return box
