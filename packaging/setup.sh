@@ -17,7 +17,7 @@ packages=(
 )
 requirements=packaging/requirements.txt
 if [[ $purpose == check ]]; then
-    packages+=(xvfb xauth pulseaudio pulseaudio-utils ffmpeg strace)
+    packages+=(xvfb xauth pulseaudio pulseaudio-utils ffmpeg strace time)
     requirements=packaging/requirements-dev.txt
 fi
 [[ $purpose == run || $purpose == check ]] || packages+=(binutils dpkg xz-utils zstd)

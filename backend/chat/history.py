@@ -11,7 +11,7 @@ from backend.engine.contract import Forget
 from backend.engine.errands import Export, Import, Imported
 from backend.engine.host import ModelHost
 from backend.engine.snapshots import delete_snapshots
-from backend.engine.worker import OnEvent, call_once
+from backend.engine.worker import OnEvent, Worker, call_once
 from backend.store import archive, chats
 from backend.store.archive import Archived
 from backend.store.database import Database
@@ -69,7 +69,11 @@ class History:
     async def export_to(
         self, path: Path, chat: str | None, style: Literal["md", "html", "json"]
     ) -> None:
-        await call_once(MOVER, Export(str(self.database.path), str(path), chat, style))
+        worker = Worker(MOVER)
+        try:
+            await worker.call(Export(str(self.database.path), str(path), chat, style))
+        finally:
+            await worker.close()  # not killed, which would leave half an export behind
 
     async def close(self) -> None:
         await self._memory.close()

@@ -108,6 +108,7 @@ class OpenChat:
             self.model, self.held_back = model, CRASHED_BEFORE if crashed else ""
             self.model_changed.emit()
             self.read_ahead(browsing=True)
+            self._tasks.start(self._service.resume_indexing(self.conversation, self.draft.current))
 
     async def pick(self, model: LocalModel) -> None:
         self._model_choices += 1

@@ -20,8 +20,9 @@ from backend.chat.messages import (
     check_size,
     first_title,
 )
+from backend.chat.read_ahead import on_battery
 from backend.chat.reply import Reply
-from backend.documents.retrieval import Retrieval
+from backend.documents.retrieval import Retrieval, indexed_documents
 from backend.engine.host import REPEATER
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
@@ -74,6 +75,13 @@ class ChatService:
         settings = self._settings.current
         setup = settings.assistants.get(assistant or "") or Setup(settings.system_prompt)
         return Conversation(Chat(setup=setup), temporary=temporary)
+
+    async def resume_indexing(self, conversation: Conversation, draft: Draft) -> None:
+        """After a quit, or once there is an embedding model. On battery it waits for a question."""
+        documents = indexed_documents((*conversation.messages, draft.as_message()))
+        if documents and not await asyncio.to_thread(on_battery):
+            for document in documents:
+                self._retrieval.embed_later(self.history.store(conversation), document)
 
     def suited(self, conversation: Conversation, model: LocalModel) -> Conversation:
         """Thinking starts off where it would be slow. The choice is stored, so caches last."""

@@ -24,5 +24,7 @@ class Mover(Engine):
             if isinstance(request, Import):
                 return Importer(db, job.emit).run(Path(request.path))
             with transaction(db, "DEFERRED"), replacing(Path(request.path)) as file:
-                file.writelines(export(db, request.chat, request.style))
+                for piece in export(db, request.chat, request.style):
+                    job.check()
+                    file.write(piece)
         return Done()
