@@ -5,6 +5,7 @@ import asyncio
 import random
 import time
 
+from backend.engine import worker
 from backend.engine.contract import Forget, Token
 from backend.engine.sampling import Sampling
 from benchmarks.harness import compare, heading, passage, row, session, spread
@@ -96,4 +97,8 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--characters", type=int, default=4500)
     parser.add_argument("--tokens", type=int, default=128)
-    asyncio.run(main(parser.parse_args()))
+    parser.add_argument("--bundle", help="the packaged program, to time its engine instead")
+    options = parser.parse_args()
+    if options.bundle:
+        worker.worker_command = lambda: [options.bundle, worker.WORKER_FLAG]
+    asyncio.run(main(options))

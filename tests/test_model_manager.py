@@ -280,6 +280,15 @@ def test_first_offers_follow_the_machine():
     assert offers(16 * GB, 50 * GB) == ["Qwen3.5 4B", "Qwen3.5 2B", "SmolLM2 360M"]
 
 
+async def test_a_measurement_made_on_a_busy_machine_is_made_again(services, monkeypatch):
+    found = []
+    for load in (100, 0, 0):
+        monkeypatch.setattr(psutil, "cpu_percent", lambda _, load=load: load)
+        await services.machine.survey()
+        found.append(services.machine.known.speeds)
+    assert found[0] != found[1] == found[2]
+
+
 def test_plans_put_what_fits_on_the_gpu_experts_last():
     def planned(title, free, memory=64 * GB, shared=False, **tuning):
         return list(

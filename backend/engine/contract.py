@@ -148,6 +148,7 @@ class Machine(Tagged, frozen=True):
     gpus: tuple[Device, ...] = ()
     speeds: dict[str, Speed] = {}
     features: str = ""
+    was_busy: bool = False  # with other programs, so the speeds are too low
 
 
 class Segment(Struct, frozen=True):

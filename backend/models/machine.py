@@ -17,6 +17,8 @@ from backend.models.facts import Facts
 from backend.models.fit import Forecast, forecast, useful_gpus
 from backend.profile import write_file
 
+BUSY_PERCENT = 40
+
 
 class ThisMachine:
     changed = Signal()
@@ -45,10 +47,13 @@ class ThisMachine:
         async with self._surveying:
             found, before = await call_once(LLAMA, Survey(measure=False)), self.known
             names = [[gpu.name for gpu in each.gpus] for each in (found, before)]
-            if before.speeds and names[0] == names[1] and found.features == before.features:
+            unchanged = names[0] == names[1] and found.features == before.features
+            if before.speeds and unchanged and not before.was_busy:
                 self.known = msgspec.structs.replace(found, speeds=before.speeds)
             else:
                 with self._turns.claim(self, Priority.SPEECH):
-                    self.known = await call_once(LLAMA, Survey(measure=True))
+                    busy = await asyncio.to_thread(psutil.cpu_percent, 0.1) > BUSY_PERCENT
+                    found = await call_once(LLAMA, Survey(measure=True))
+                self.known = msgspec.structs.replace(found, was_busy=busy)
                 await asyncio.to_thread(write_file, self._path, msgspec.json.encode(self.known))
             self.changed.emit()
