@@ -6,8 +6,11 @@ import statistics
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from itertools import cycle
 from pathlib import Path
 from pydoc_data.topics import topics
+
+import psutil
 
 from backend.chat.open_chat import OpenChat
 from backend.engine.contract import Token
@@ -71,6 +74,14 @@ async def session(*models, folder=None, chat=None, **settings):
             await opened.services.close()
 
 
+async def settle(ours):
+    """Titling and reading ahead, which follow a reply, must not run into the peer's turn."""
+    await ours.new_chat()
+    worker = psutil.Process(ours.services.hosts["chat"].worker.pid)
+    while await asyncio.to_thread(worker.cpu_percent, 0.4) > 5:
+        pass
+
+
 def spread(values, unit=""):
     def figure(value):
         return f"{value:.3g}" if value < 1000 else f"{value:.0f}"
@@ -88,8 +99,11 @@ def row(*cells):
 
 
 def compare(work, ours, theirs, unit):
-    """The ratio is above 1 where Parlour is better."""
-    ratio = statistics.median(ours) / statistics.median(theirs)
+    """The ratio is above 1 where Parlour is better.
+
+    It is the median of each run's own ratio, since a machine's speed drifts from minute to minute.
+    """
+    ratio = statistics.median(mine / other for mine, other in zip(ours, cycle(theirs)))
     row(
         work,
         spread(ours, f" {unit}"),

@@ -3,12 +3,14 @@
 import argparse
 import asyncio
 import random
+import subprocess
+import sys
 import time
 
 from backend.engine import worker
 from backend.engine.contract import Forget, Token
 from backend.engine.sampling import Sampling
-from benchmarks.harness import compare, heading, passage, row, session, spread
+from benchmarks.harness import compare, heading, passage, row, session, settle, spread
 from benchmarks.peers import LlamaServer
 
 TOPICS = [
@@ -20,7 +22,7 @@ TOPICS = [
 ]
 
 
-async def stop_delay(ours, text, *, writing):
+async def stop_delay(ours, text, after, *, writing):
     """From Stop until the worker answers the next request."""
     await ours.new_chat()
     ours.chat.type(text)
@@ -29,9 +31,7 @@ async def stop_delay(ours, text, *, writing):
     reply.happened.connect(lambda event: isinstance(event, Token) and tokens.append(event))
     while writing and not tokens:
         await asyncio.sleep(0.01)
-    await asyncio.sleep(
-        random.uniform(0.05, 0.3) if writing else random.uniform(0.1, 1) * ours.reading_seconds / 2
-    )
+    await asyncio.sleep(random.uniform(0.1, 1) * after)
     assert bool(tokens) == writing and not reply.ended.is_set()
     ours.chat.model, model = None, ours.chat.model  # nothing is read ahead meanwhile
     began = time.perf_counter()
@@ -42,61 +42,59 @@ async def stop_delay(ours, text, *, writing):
     return 1000 * (time.perf_counter() - began)
 
 
+async def race(ours, peer, texts, most):
+    """Each side's timings. They take turns, because a machine's speed drifts."""
+    sides = ([], [])
+    for seed, text in enumerate(texts):
+        sampling = {"max_tokens": most, "ignore_eos": True, "seed": seed, "temperature": 0.8}
+        ours.chat.type(text)
+        sides[0].append(await ours.send(**sampling))
+        await settle(ours)
+        sides[1].append(await asyncio.to_thread(peer.chat, [text], **sampling))
+        assert sides[0][-1].prompt_tokens == sides[1][-1].prompt_tokens
+    return sides
+
+
 async def main(options):
-    reading, writing = ([], []), ([], [])
+    stories = [f"Write a long story about {TOPICS[run % 5]}." for run in range(4 * options.runs)]
     with LlamaServer(options.llama_server, options.model, 8192) as peer:
         async with session(options.model, context=8192) as ours:
-            await ours.ready()
+            await race(ours, peer, [passage(0, 1500)], 2)  # warms both up
             print(f"Device: {ours.services.hosts['chat'].status.loaded.device}")
-            for run in range(-1, options.runs):  # the first only warms both up
-                for text, most, figures in (
-                    (passage(run + 1, options.characters if run >= 0 else 1500), 1, reading),
-                    (f"Write a long story about {TOPICS[run % 5]}.", options.tokens, writing),
-                ):
-                    sampling = {
-                        "max_tokens": most,
-                        "ignore_eos": True,
-                        "seed": run + 1,
-                        "temperature": 0.8,
-                    }
-                    await ours.new_chat()
-                    await asyncio.sleep(0.7)
-                    ours.chat.type(text)
-                    pair = await ours.send(**sampling), None
-                    await asyncio.sleep(3)  # Parlour reads ahead after a reply
-                    pair = pair[0], await asyncio.to_thread(peer.chat, [text], **sampling)
-                    assert pair[0].prompt_tokens == pair[1].prompt_tokens
-                    for side, timed in zip(figures, pair, strict=True) if run >= 0 else ():
-                        side.append(
-                            timed.tokens_per_s
-                            if most > 1
-                            else timed.prompt_tokens / timed.first_token_s
-                        )
-                        if most == 1:
-                            tokens, ours.reading_seconds = timed.prompt_tokens, timed.first_token_s
             heading("Work", "Parlour", "llama-server", "Ratio")
-            compare(f"reading about {round(tokens, -2)} tokens", *reading, "tokens/s")
-            compare(f"writing {options.tokens} tokens", *writing, "tokens/s")
-            for name, is_writing in (("writing", True), ("reading", False)):
-                texts = [
-                    "Count." if is_writing else passage(20 + n, options.characters)
-                    for n in range(6)
-                ]
-                row(
-                    f"Stop while {name}",
-                    spread([await stop_delay(ours, t, writing=is_writing) for t in texts], " ms"),
-                    "",
-                    "",
-                )
+
+            texts = [passage(run + 1, options.characters) for run in range(options.runs)]
+            sides = await race(ours, peer, texts, 1)
+            rates = ([t.prompt_tokens / t.first_token_s for t in side] for side in sides)
+            read = sides[0][-1]
+            compare(f"reading about {round(read.prompt_tokens, -2)} tokens", *rates, "tokens/s")
+
+            async def write(work, texts):
+                sides = await race(ours, peer, texts, options.tokens)
+                compare(work, *([t.tokens_per_s for t in side] for side in sides), "tokens/s")
+
+            await write(f"writing {options.tokens} tokens", stories)
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+                try:
+                    await write("the same, beside a program that takes one core", stories[:5])
+                finally:
+                    busy.kill()
+
+            delays = [await stop_delay(ours, "Count.", 0.3, writing=True) for _ in range(6)]
+            row("Stop while writing", spread(delays, " ms"), "", "")
+            texts = [passage(20 + number, options.characters) for number in range(6)]
+            half = read.first_token_s / 2
+            delays = [await stop_delay(ours, text, half, writing=False) for text in texts]
+            row("Stop while reading", spread(delays, " ms"), "", "")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_server")
     parser.add_argument("model")
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--characters", type=int, default=4500)
-    parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--tokens", type=int, default=40)
     parser.add_argument("--bundle", help="the packaged program, to time its engine instead")
     options = parser.parse_args()
     if options.bundle:

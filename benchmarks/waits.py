@@ -8,13 +8,15 @@ import statistics
 import tempfile
 import textwrap
 import time
+from collections import defaultdict
+from contextlib import ExitStack
 
 from backend.chat.context_window import reply_room
 from backend.chat.messages import Details, Draft, Message, Text
 from backend.chat.turns import prompt_for
 from backend.engine.contract import Prepare
 from backend.store import chats
-from benchmarks.harness import compare, heading, passage, row, session
+from benchmarks.harness import compare, heading, passage, row, session, settle
 from benchmarks.peers import LlamaServer, WhisperServer
 
 CONTEXT = 8192
@@ -22,18 +24,20 @@ SHORT_CONTEXT = 2048
 QUESTION = "\n\nWhat is the main point of this passage, in one sentence?"
 CHARACTERS_PER_TOKEN = 4.35
 FIRST = {"max_tokens": 1, "temperature": 0}
+FUNCTIONS = (
+    textwrap.shorten,
+    shutil.which,
+    statistics.median,
+    shutil.copymode,
+    textwrap.indent,
+    statistics.mode,
+    shutil.copy,
+)
 NGRAM_OPTIONS = ("ngram-mod", "ngram-simple", "ngram-map-k")
 
 
 def tokens_of_text(number, tokens):
     return passage(number, int(tokens * CHARACTERS_PER_TOKEN))
-
-
-async def settle(ours):
-    """Parlour reads ahead after a reply, which must not run into the peer's turn."""
-    await asyncio.sleep(0.5)
-    await ours.new_chat()
-    await asyncio.sleep(1.5)
 
 
 async def pasting(options):
@@ -183,11 +187,7 @@ async def dictating(options):
 
 def writing_tasks(run):
     text = passage(90 + run, 700).replace(" the ", " teh ", 2)
-    code = textwrap.dedent(
-        inspect.getsource(
-            (textwrap.shorten, shutil.which, statistics.median, shutil.copymode)[run % 4]
-        )
-    )[:800]
+    code = textwrap.dedent(inspect.getsource(FUNCTIONS[run % len(FUNCTIONS)]))[:800]
     return {
         "proofreading": (
             f"Repeat this text exactly, fixing only the spelling mistakes:\n\n{text}",
@@ -209,48 +209,32 @@ def writing_tasks(run):
 
 
 async def writing(options):
-    speeds = {}
-    for run in range(options.runs):
-        for side in ("Parlour", "none", *NGRAM_OPTIONS):
-            tasks = {
-                name: (
-                    text,
-                    {
-                        "temperature": heat,
-                        "seed": run,
-                        "max_tokens": 128,
-                        "ignore_eos": options.random,
-                    },
-                )
-                for name, (text, heat) in writing_tasks(run).items()
-                if side not in NGRAM_OPTIONS or not heat
-            }
-            if side == "Parlour":
-                async with session(options.model, context=CONTEXT) as ours:
-                    for name, (text, sampling) in tasks.items():
-                        await ours.new_chat()
-                        ours.chat.type(text)
-                        speeds.setdefault((name, side), []).append(
-                            (await ours.send(**sampling)).tokens_per_s
-                        )
-                continue
-            with LlamaServer(
-                options.llama_server, options.model, CONTEXT, "--spec-type", side
-            ) as peer:
-                for name, (text, sampling) in tasks.items():
-                    speeds.setdefault((name, side), []).append(
-                        peer.chat([text], **sampling).tokens_per_s
-                    )
-    for name in writing_tasks(0):
-        compare(f"writing speed: {name}", speeds[name, "Parlour"], speeds[name, "none"], "tokens/s")
-        if (name, NGRAM_OPTIONS[0]) in speeds:
-            best = max(NGRAM_OPTIONS, key=lambda side: statistics.median(speeds[name, side]))
-            compare(
-                f"the same, the peer with `{best}`",
-                speeds[name, "Parlour"],
-                speeds[name, best],
-                "tokens/s",
+    speeds = defaultdict(list)
+    with ExitStack() as servers:
+        peers = {
+            kind: servers.enter_context(
+                LlamaServer(options.llama_server, options.model, CONTEXT, "--spec-type", kind)
             )
+            for kind in ("none", *NGRAM_OPTIONS)
+        }
+        async with session(options.model, context=CONTEXT) as ours:
+            for run in range(options.writing_runs):
+                for name, (text, heat) in writing_tasks(run).items():
+                    sampling = {"temperature": heat, "seed": run, "max_tokens": 128}
+                    sampling["ignore_eos"] = options.random
+                    ours.chat.type(text)
+                    speeds[name, "Parlour"].append((await ours.send(**sampling)).tokens_per_s)
+                    await settle(ours)
+                    for kind in ["none"] if heat else peers:
+                        speeds[name, kind].append(peers[kind].chat([text], **sampling).tokens_per_s)
+    for name in writing_tasks(0):
+        mine = speeds[name, "Parlour"]
+        compare(f"writing speed: {name}", mine, speeds[name, "none"], "tokens/s")
+        if speeds[name, NGRAM_OPTIONS[0]]:
+            best = max(
+                NGRAM_OPTIONS, key=lambda kind: statistics.geometric_mean(speeds[name, kind])
+            )
+            compare(f"the same, the peer with `{best}`", mine, speeds[name, best], "tokens/s")
 
 
 PARTS = {part.__name__: part for part in (pasting, restarting, overflowing, dictating, writing)}
@@ -263,6 +247,7 @@ if __name__ == "__main__":
         parser.add_argument(name, help="for the dictation row, which is left out without it")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--writing-runs", type=int, default=7)
     parser.add_argument("--turns", type=int, default=20)
     parser.add_argument("--peer-turns", type=int, default=20, help="fewer can only favour the peer")
     parser.add_argument("--pause", type=int, default=20)

@@ -3,11 +3,13 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import numpy as np
 import psutil
 import pytest
 
+from backend.engine import cores
 from backend.engine import worker as workers
 from backend.engine.contract import Embed, Generate, Load, Prompt, Token
 from backend.engine.host import ModelHost
@@ -144,6 +146,18 @@ async def test_a_template_that_never_ends_is_stopped_and_remembered(host, tmp_pa
     with pytest.raises(WorkerDied, match="over 5 seconds"):
         await host.load(load)
     assert await host.crashed_before(load)
+
+
+def test_threads_are_given_up_to_other_programs_and_taken_back(monkeypatch):
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 4)
+    free, counts = cores.FreeCores(3), []
+    for busy in (0.3, 2, 4, 1):
+        monkeypatch.setattr(cores, "seconds_used_by_others", lambda n=busy: n * time.perf_counter())
+        time.sleep(2 * cores.PAUSE_SECONDS)
+        with free.watching():
+            time.sleep(cores.WATCHED_SECONDS)
+        counts.append(free.count)
+    assert counts == [3, 2, 1, 3]
 
 
 def test_workers_die_with_their_parent():

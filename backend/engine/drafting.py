@@ -66,11 +66,15 @@ class BatchCosts:
     def steps(self, size: int, read_seconds: float | None) -> float:
         if size in self._ratios:
             return self._ratios[size]
-        # Untried sizes are guessed hopefully, or they would never be measured.
+        if size == 1:
+            return 1.0
+        # Untried sizes are guessed from the nearest, and hopefully, or they would never be tried.
         rates = [(ratio - 1) / (tried - 1) for tried, ratio in self._ratios.items()]
         if read_seconds:
             rates.append(read_seconds / self.step_seconds)
-        return 1 + (size - 1) * max(0.0, min(rates, default=0.4))
+        nearest = min(self._ratios, key=lambda tried: abs(tried - size), default=1)
+        each = max(0.0, min(rates, default=0.4))
+        return max(1.0, self._ratios.get(nearest, 1.0) + (size - nearest) * each)
 
 
 class Drafter:

@@ -44,9 +44,11 @@ STRIKES = 9
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # numpy's pool would spin against ggml's
     # By default an OpenMP thread spins for milliseconds while it waits for the others. Once any
-    # other program takes a core, that slows a model fifty times over.
+    # other program takes a core, that can slow a model fifty times over.
     "GOMP_SPINCOUNT": "3000",
 }
+# The short spin would cost a chat model 5% of its writing speed. It gives up threads instead.
+LONG_SPIN = {"GOMP_SPINCOUNT": "150000"}
 WORKER_FLAG = "--worker"
 PRIVACY = {"HF_HUB_DISABLE_TELEMETRY": "1"}
 
@@ -77,7 +79,10 @@ def explain_death(status: int, last_words: str) -> str:
 
 
 class Worker:
-    def __init__(self, engine: str, on_death: Callable[[str], None] = ignore) -> None:
+    def __init__(
+        self, engine: str, on_death: Callable[[str], None] = ignore, *, long_spin: bool = False
+    ) -> None:
+        self._environment = ENVIRONMENT | LONG_SPIN if long_spin else ENVIRONMENT
         self.pid: int | None = None
         self._loop = asyncio.get_running_loop()
         self._on_death = on_death
@@ -194,7 +199,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=ENVIRONMENT | os.environ | PRIVACY,
+            env=self._environment | os.environ | PRIVACY,
             process_group=None if sys.platform == "win32" else 0,  # Ctrl+C is the parent's
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
