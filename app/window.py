@@ -155,7 +155,7 @@ def open_window(profile: Profile, files: Sequence[str]) -> None:
     if not take_over(instance := Instance(profile), files):
         return
     sys.setswitchinterval(0.001)  # a thread at work must not keep a keystroke waiting
-    app = Application(["parlour"])
+    app = Application(["parlour", "-style", "fusion"])  # setStyle would take 13 ms longer
     app.setApplicationName("Parlour")
     app.setDesktopFileName("parlour")
     app.setQuitOnLastWindowClosed(False)

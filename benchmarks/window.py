@@ -27,7 +27,7 @@ from backend.profile import Profile
 from backend.store import chats
 from backend.store.database import connect
 from backend.store.migrations import MIGRATIONS
-from benchmarks.harness import heading, passage, row, spread
+from benchmarks.harness import compare, heading, passage, row, spread
 from tests.support.command_line import PARLOUR, parlour_json
 from tests.support.waiting import until
 from tests.support.window import running
@@ -78,7 +78,7 @@ def start(profile, command):
                 time.sleep(0.004)
             relay(connection, Refresh(), print)
         seconds = time.perf_counter() - began
-        time.sleep(2)
+        time.sleep(1.5)
         watched = psutil.Process(process.pid)
         figures = seconds, watched.memory_info().rss / 1e6, watched.cpu_percent(1)
         process.terminate()
@@ -120,8 +120,8 @@ async def use(profile, model):
             await user.window.sidebar._listing
             user.window.sidebar.list.viewport().update()
             searching.append(await listing.since(began))
-        row("opening a 2,000-message chat", spread(opening, " ms"), "")
-        row("a search", spread(searching, " ms"), "")
+        row("opening a 2,000-message chat", spread(opening, " ms"), "", "")
+        row("a search", spread(searching, " ms"), "", "")
 
         user.window.new_chat()
         await asyncio.sleep(0.5)
@@ -146,6 +146,7 @@ async def use(profile, model):
             "key to paint while 5,000 tokens stream",
             f"p95 {statistics.quantiles(lags, n=20)[-1]:.1f} ms, worst {max(lags):.0f} ms",
             "",
+            "",
         )
         user.chat.stop()
         user.editor.clear()
@@ -153,21 +154,21 @@ async def use(profile, model):
 
         await user.use(Path(model))
         await user.services.settings.update(
-            sampling=Sampling(max_tokens=150, ignore_eos=True, seed=1)
+            sampling=Sampling(max_tokens=100, ignore_eos=True, seed=1)
         )
     return await speeds(profile)
 
 
 async def speeds(profile):
     shown, printed, question = [], [], "Write a story about a fox."
-    for _ in range(3):
+    for _ in range(9):
         async with running(profile) as user:
             await until(lambda: user.services.hosts["chat"].status.loaded)
             await user.begin(question)
             await (reply := user.chat.reply).ended.wait()
             shown.append(reply.message.details.timings.tokens_per_s)
         printed.append(parlour_json("ask", question)["timings"]["tokens_per_s"])
-    row("writing speed", spread(shown, " tokens/s"), f"{spread(printed)} on the command line")
+    compare("writing speed, beside the command line's", shown, printed, "tokens/s")
 
 
 def import_chatgpt(folder):
@@ -205,6 +206,7 @@ def import_chatgpt(folder):
         f"importing a 500 MB ChatGPT export ({number:,} chats)",
         f"{peak / 1e6:.0f} MB, {time.perf_counter() - began:.0f} s",
         "",
+        "",
     )
 
 
@@ -222,26 +224,19 @@ if __name__ == "__main__":
         if not (profile := Profile()).database.exists():
             fill(profile)
         profile.settings.write_text('{"chat_model": "repeater"}')
-        heading("Measure", "Parlour", "Beside")
+        heading("Measure", "Parlour", "Beside", "Ratio")
         if "start" in options.parts:
-            commands = [
-                [PARLOUR],
-                [sys.executable, "-c", BARE],
-                *([[options.bundle]] if options.bundle else []),
-            ]
-            runs = [[start(profile, command) for command in commands] for _ in range(3)]
-            for index, (measure, unit) in enumerate(
-                (("start to typing", " s"), ("memory", " MB"), ("idle CPU", "%"))
-            ):
-                ours, bare, *bundle = (
-                    spread([run[side][index] for run in runs], unit)
-                    for side in range(len(commands))
-                )
-                row(
-                    measure,
-                    ours,
-                    f"{bare} for a bare window" + "".join(f"; {each} packaged" for each in bundle),
-                )
+            commands = [[PARLOUR], [sys.executable, "-c", BARE]]
+            commands += [[options.bundle]] if options.bundle else []
+            runs = [[start(profile, command) for command in commands] for _ in range(9)]
+            ours, bare, *bundle = (
+                list(zip(*side, strict=True)) for side in zip(*runs, strict=True)
+            )
+            compare("start to typing, beside a bare window", ours[0], bare[0], "s")
+            compare("memory, beside a bare window", ours[1], bare[1], "MB")
+            row("idle CPU", spread(ours[2], "%"), "", "")
+            for packaged in bundle:
+                compare("start of the package, beside the source's", packaged[0], ours[0], "s")
         if "use" in options.parts:
             sys.setswitchinterval(0.001)
             with qasync.QEventLoop(QApplication([])) as loop:

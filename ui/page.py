@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QFrame, QTabBar, QWidget
 
@@ -15,7 +16,8 @@ class TabbedPage(QFrame):
         super().__init__()
         self._tasks = tasks
         self._building: asyncio.Task[None] | None = None
-        self.tabs = QTabBar(expanding=False)
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.tabs.setAccessibleName(f"{title} sections")
         for tab in tabs:
             self.tabs.addTab(tab)

@@ -82,7 +82,6 @@ class Theme(QObject):
         self._app = app
         self._settings = settings
         self._applied: tuple[Colours, int] | None = None
-        app.setStyle("Fusion")
         app.styleHints().colorSchemeChanged.connect(self._apply)
         settings.changed.connect(self._apply)
         self._apply()

@@ -127,7 +127,7 @@ class ModelHost:
     async def _switch(self, load: Load, before: asyncio.Task[Worker] | None) -> Worker:
         await self._retire(before)
         worker = self.worker = Worker(
-            engine_for(load), self._fail, long_spin=load.facts.kind == "chat"
+            engine_for(load), self._fail, long_spin=load.facts.kind != "speech"
         )
         worker.hold(self._held)
         # The mark outlasts a crash, also one that takes the whole computer down.

@@ -47,7 +47,7 @@ ENVIRONMENT = {
     # other program takes a core, that can slow a model fifty times over.
     "GOMP_SPINCOUNT": "3000",
 }
-# The short spin would cost a chat model 5% of its writing speed. It gives up threads instead.
+# The short spin would cost llama.cpp 5% of its speed. It gives up threads instead.
 LONG_SPIN = {"GOMP_SPINCOUNT": "150000"}
 WORKER_FLAG = "--worker"
 PRIVACY = {"HF_HUB_DISABLE_TELEMETRY": "1"}

@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backend.chat.prompts import common_length
-from backend.engine.cores import FreeCores
 from backend.engine.llama.model import Model
 from backend.errors import ParlourError
-from backend.models.fit import BATCH, CHECKPOINT_BYTES, MOST_CHECKPOINTS, MOST_OUTPUTS
+from backend.models.fit import BATCH, CHECKPOINT_BYTES, MOST_CHECKPOINTS
 
 if TYPE_CHECKING:
     from backend.engine.llama.vision import Vision
@@ -48,7 +47,7 @@ class Cache:
         self.needs_checkpoints = self.recurrent or self._window > 0
         self.budget = min(CHECKPOINT_BYTES, model.spare_bytes // 2)
         self._context = model.context
-        self._threads, self._cores = model.threads, FreeCores(model.threads)
+        self._model = model
         memory = ll.llama_get_memory(model.context)
         assert memory
         self._memory = memory
@@ -76,10 +75,7 @@ class Cache:
         if interrupt:
             self._interrupt = interrupt
             ll.llama_set_abort_callback(self._context, self._ask_to_abort, ctypes.c_void_p())
-        with self._cores.watching() as free:
-            threads = free if count <= MOST_OUTPUTS else self._threads  # large batches seldom wait
-            ll.llama_set_n_threads(self._context, threads, threads)
-            status = ll.llama_decode(self._context, self._batch)
+        status = self._model.decode(self._batch)
         if interrupt:
             ll.llama_set_abort_callback(self._context, ll.ggml_abort_callback(), ctypes.c_void_p())
         self.has_logits = status == 0 and outputs > 0

@@ -69,7 +69,7 @@ class Embedder:
         batch.n_tokens = slot
         if memory := ll.llama_get_memory(model.context):
             ll.llama_memory_clear(memory, False)
-        failed = ll.llama_decode(model.context, batch)
+        failed = model.decode(batch)
         pooled = [ll.llama_get_embeddings_seq(model.context, index) for index in range(len(group))]
         if failed or not all(pooled):
             raise ParlourError(f"{model.path.name} gave no embedding. Try another model.")

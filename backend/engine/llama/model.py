@@ -10,7 +10,7 @@ import llama_cpp as ll
 import psutil
 
 from backend.engine.contract import Load
-from backend.engine.cores import usable_cores
+from backend.engine.cores import FreeCores, usable_cores
 from backend.engine.llama import native
 from backend.engine.llama.vocabulary import Vocabulary
 from backend.errors import ParlourError
@@ -19,6 +19,7 @@ from backend.units import size_text
 
 CACHE_TYPES = {"f16": ll.GGML_TYPE_F16, "q8_0": ll.GGML_TYPE_Q8_0, "q4_0": ll.GGML_TYPE_Q4_0}
 EMBEDDED_AT_ONCE = 32
+LARGE_BATCH = 256  # from here on, threads spend little of their time waiting for each other
 
 
 class TensorPlacement(ctypes.Structure):
@@ -68,6 +69,7 @@ class Model:
             raise ParlourError(f"The model file {self.path} is gone. Add it again where it is now.")
         self.tuning = load.tuning
         self.threads = load.tuning.threads or usable_cores()
+        self._cores = FreeCores(self.threads)
         self._load = load
         self._on_progress = ll.llama_progress_callback(lambda done, _: on_progress(done))
         self._gpus = {} if load.tuning.device == "CPU" else native.gpus()
@@ -97,6 +99,12 @@ class Model:
         value = ctypes.create_string_buffer(256)
         found = ll.llama_model_meta_val_str(self.handle, key.encode(), value, len(value))
         return value.value.decode(errors="replace") if found >= 0 else None
+
+    def decode(self, batch: ll.llama_batch) -> int:
+        with self._cores.watching() as free:
+            threads = free if batch.n_tokens < LARGE_BATCH else self.threads
+            ll.llama_set_n_threads(self.context, threads, threads)
+            return int(ll.llama_decode(self.context, batch))
 
     def close(self) -> None:
         ll.llama_free(self.context)
