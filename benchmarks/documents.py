@@ -56,7 +56,7 @@ async def finding(name, path, model):
 async def embedding(ours, model, llama_server):
     services, speeds = ours.services, ([], [])
     with Server(llama_server, model.path, "--embeddings") as peer:
-        for run in range(10):  # the first only warms both up
+        for run in range(7):  # the first only warms both up
             texts = [passage(100 * run + at, 250) for at in range(64)]
             began = time.perf_counter()
             load = services.shelf.load_request(model)

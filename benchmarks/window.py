@@ -164,6 +164,7 @@ async def speeds(profile):
     for _ in range(9):
         async with running(profile) as user:
             await until(lambda: user.services.hosts["chat"].status.loaded)
+            await asyncio.sleep(1.5)  # as if typing it
             await user.begin(question)
             await (reply := user.chat.reply).ended.wait()
             shown.append(reply.message.details.timings.tokens_per_s)

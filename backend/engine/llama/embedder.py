@@ -11,7 +11,7 @@ from backend.engine.llama.model import EMBEDDED_AT_ONCE, Model
 from backend.errors import ParlourError, TooLong
 
 # Attention is computed over the whole batch, so on a CPU only short texts gain from sharing one.
-CPU_BATCH_TOKENS = 128
+CPU_BATCH_TOKENS = 256
 
 
 class Embedder:
