@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from backend.chat.messages import Draft
+from backend.chat.turns import question_turn
 from backend.documents.vectors import pack
 from backend.engine.contract import Embed
 from backend.engine.worker import ignore
 from backend.store import passages
-from benchmarks.harness import compare, heading, passage, row, session, spread
-from benchmarks.peers import Server
+from benchmarks.harness import compare, heading, passage, row, session, settle, spread
+from benchmarks.peers import LlamaServer, Server
 
 
 def questions(name):
@@ -51,6 +53,26 @@ async def finding(name, path, model):
         )
         figure(f"{name}: right passage in the top five, with embeddings", await recall())
     return content
+
+
+async def asking(options):
+    """The peer is given the same prompt, passages included, and is not charged for the search."""
+    waits = ([], [])
+    with LlamaServer(options.llama_server, options.chat_model, 8192) as peer:
+        async with session(options.chat_model, options.model, context=8192) as ours:
+            services, database = ours.services, ours.services.database
+            attached = await services.attacher.attach(options.gnuplot, database, "", 1000, ignore)
+            await services.retrieval.embed_later(database, attached.document)
+            await ours.ready()
+            for question, _ in questions("gnuplot")[:9]:
+                ours.chat.draft.set(Draft("", (attached,)))
+                await ours.type(question, len(question) / 5)
+                await asyncio.sleep(1)
+                waits[0].append((await ours.send(max_tokens=1)).first_token_s)
+                prompt = question_turn(ours.chat.conversation.messages[0]).text
+                await settle(ours)
+                waits[1].append(peer.chat([prompt], max_tokens=1).first_token_s)
+    compare("type a question at 60 words a minute, Send 1 s later", *waits, "s")
 
 
 async def embedding(ours, model, llama_server):
@@ -92,11 +114,13 @@ async def main(options):
         (model,) = await ours.services.shelf.add(options.model)
         await embedding(ours, model, options.llama_server)
         await searching(ours, model, content)
+    await asking(options)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_server")
+    parser.add_argument("chat_model")
     parser.add_argument("model", type=Path, help="an embedding model")
     parser.add_argument("gnuplot", type=Path, help="gnuplot.pdf, from Debian 12's gnuplot-doc")
     parser.add_argument("handbook", type=Path, help="html/en-US, from Debian 12's debian-handbook")

@@ -1,7 +1,9 @@
+import asyncio
 import io
 import zipfile
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 from PySide6.QtGui import QImage
@@ -12,7 +14,7 @@ from backend.documents.chunking import LONGEST, cut_into_passages, joined
 from backend.documents.formats import read_file
 from backend.documents.pictures import read_picture
 from backend.documents.ranking import best_excerpts, by_words
-from backend.engine.contract import Fit, Prompt, Turn
+from backend.engine.contract import Prompt, Turn
 from backend.engine.llama import vision
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
@@ -161,7 +163,7 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
 
 async def test_a_long_document_is_searched_and_its_sources_open(user, tmp_path, profile):
     await until(lambda: user.chat.fit)
-    user.chat.fit = Fit(0, 2048)
+    await user.services.settings.update(context=2048)
     user.drop(long_pdf(tmp_path / "lease.pdf"))
     await user.sees("so it is searched")
     await user.sees("finds passages by meaning too")
@@ -170,6 +172,30 @@ async def test_a_long_document_is_searched_and_its_sources_open(user, tmp_path, 
     assert "keep a dog" in (await user.find("lease.pdf, page 42")).toPlainText()
     await user.window.history.delete(user.chat.conversation.chat)
     assert not any(b"consent" in each.read_bytes() for each in profile.root.glob("chats.db*"))
+
+
+async def test_passages_are_read_ahead_and_send_uses_those_of_the_final_question(
+    user, smol, tmp_path
+):
+    await user.services.settings.update(context=2048)
+    await until(lambda: user.chat.fit)
+    await user.use(smol)  # the file arrives while it loads, and must be sized for it
+    user.drop(long_pdf(tmp_path / "lease.pdf"))
+    await user.sees("so it is searched")
+    await user.chat.set_up(sampling=Sampling(max_tokens=1))
+    user.editor.insertPlainText("What is this?")
+    await until(lambda: user.chat.fit.tokens > 200)
+    worker = psutil.Process(user.services.hosts["chat"].worker.pid)
+    while await asyncio.to_thread(worker.cpu_percent, 0.5) > 5:
+        pass
+    usage = (await user.say("")).details.usage
+    assert usage.cached_tokens == usage.prompt_tokens > 200
+
+    before = user.chat.fit.tokens
+    user.editor.insertPlainText("And this?")
+    await until(lambda: user.chat.fit.tokens > before + 100 or user.chat.fit.forgotten)
+    await user.say(" May a tenant have dogs?")
+    await user.find("Source 1: lease.pdf, page 42")
 
 
 def test_ask_searches_a_folder_by_meaning_and_words(tmp_path, minilm, profile):

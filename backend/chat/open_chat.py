@@ -11,10 +11,12 @@ from backend.chat.kept_draft import KeptDraft
 from backend.chat.messages import Conversation, Draft, Message, check_size
 from backend.chat.read_ahead import ReadAhead
 from backend.chat.reply import Reply
+from backend.chat.search_ahead import SearchAhead
 from backend.chat.service import Asking, ChatService
 from backend.chat.turns import prompt_for
 from backend.engine.contract import Fit, Prompt
 from backend.errors import ParlourError, TooLong
+from backend.models.fit import WANTED_CONTEXT
 from backend.models.library import LocalModel
 from backend.models.shelf import Shelf
 from backend.settings import SettingsFile
@@ -49,6 +51,7 @@ class OpenChat:
         self._ahead = ReadAhead(
             self._host, tasks, lambda: bool(service.replies or service.answerer.busy)
         )
+        self._searching = SearchAhead(service.retrieval, tasks)
         self.leaving: list[Callable[[], Awaitable[None]]] = []  # finishes work on the draft first
         self._model_choices = 0
         self._opening = False  # its model is still being looked up
@@ -56,6 +59,7 @@ class OpenChat:
         self.draft = KeptDraft(self._history.database, tasks, self._acting)
         self.draft.changed.connect(self.read_ahead)
         self._ahead.measured.connect(self._take_measure)
+        self._searching.found.connect(self.read_ahead)
         service.reply_started.connect(self._follow)
         service.reply_ended.connect(self._after_reply)
         service.answerer.toolbox.changed.connect(self.read_ahead)
@@ -69,6 +73,16 @@ class OpenChat:
         return (
             waiting[0] if (waiting := self._service.queued.get(self.conversation.chat.id)) else None
         )
+
+    @property
+    def context(self) -> int:
+        """Not the last `fit`'s, which may be from before the model or its settings changed."""
+        if self.model is None:
+            return WANTED_CONTEXT
+        loaded = self._host.status.loaded
+        if loaded and self._host.is_ready(self._shelf.load_request(self.model)):
+            return loaded.context
+        return self._shelf.likely_context(self.model)
 
     async def open(self, chat: str | Conversation, through: int | None = None) -> None:
         """A stored chat by its id, on the branch `through` a message, or else a new one."""
@@ -211,7 +225,8 @@ class OpenChat:
             self._measure(refusal)
             return
         conversation = self._service.suited(self.conversation, self.model)
-        question = Draft(text or PLACEHOLDER, draft.enclosures).as_message()
+        excerpts = self._searching.excerpts_for(conversation, draft)
+        question = Draft(text or PLACEHOLDER, draft.enclosures).as_message(*excerpts)
         tools = self._service.answerer.toolbox.known_tools(conversation, question)
         self._ahead.want(load, prompt_for(conversation, question, tools), browsing=browsing)
 
@@ -219,6 +234,7 @@ class OpenChat:
         if self.model is None:
             raise ParlourError("There is no model to chat with yet. Get one under Models.")
         self._ahead.drop()
+        self._searching.drop()
         self.held_back = ""
         return Asking(self.model)
 

@@ -64,7 +64,7 @@ class ChatService:
         self.answerer = answerer
         self.replies: dict[str, Reply] = {}
         self.queued: dict[str, tuple[Draft, Asking]] = {}
-        self._retrieval = retrieval
+        self.retrieval = retrieval
         self._shelf = shelf
         self._settings = settings
         self._tasks = tasks
@@ -81,7 +81,7 @@ class ChatService:
         documents = indexed_documents((*conversation.messages, draft.as_message()))
         if documents and not await asyncio.to_thread(on_battery):
             for document in documents:
-                self._retrieval.embed_later(self.history.store(conversation), document)
+                self.retrieval.embed_later(self.history.store(conversation), document)
 
     def suited(self, conversation: Conversation, model: LocalModel) -> Conversation:
         """Thinking starts off where it would be slow. The choice is stored, so caches last."""
@@ -107,7 +107,7 @@ class ChatService:
                 conversation, chat=structs.replace(conversation.chat, title=title)
             )
         history = conversation.before(editing) if editing else conversation
-        question = draft.as_message(*await self._retrieval.excerpts_for(history, draft))
+        question = draft.as_message(*await self.retrieval.excerpts_for(history, draft))
         return await self._begin(conversation, history.leaf, [question], asking, asked_at)
 
     async def check(self, draft: Draft, model: LocalModel) -> None:

@@ -42,10 +42,6 @@ def texts(prompt: Prompt) -> list[str]:
     return [content] if isinstance(content, str) else [turn.text for turn in content]
 
 
-def fit(prompt: Prompt) -> Fit:
-    return Fit(sum(len(words(text)) for text in texts(prompt)), CONTEXT)
-
-
 def count_words(text: str) -> list[float]:
     row = [0.0] * DIMENSIONS
     for word in text.split():
@@ -54,14 +50,17 @@ def count_words(text: str) -> list[float]:
 
 
 class Repeater(Engine):
+    _context = CONTEXT
+
     def handle(self, job: Job) -> Result:
         match request := job.request:
             case Load():
-                return Loaded("repeater", request.facts.kind, CONTEXT, "", "CPU")
+                self._context = request.tuning.context or CONTEXT
+                return Loaded("repeater", request.facts.kind, self._context, "", "CPU")
             case Generate():
                 return self._echo(request, job)
             case Prepare():
-                job.emit(fit(request.prompt))
+                job.emit(self._fit(request.prompt))
                 return Done()
             case Forget():
                 return Done()
@@ -76,8 +75,11 @@ class Repeater(Engine):
                 return Transcript((heard,), request.language or "en", seconds)
         return super().handle(job)
 
+    def _fit(self, prompt: Prompt) -> Fit:
+        return Fit(sum(len(words(text)) for text in texts(prompt)), self._context)
+
     def _echo(self, request: Generate, job: Job) -> Finished:
-        job.emit(size := fit(request.prompt))
+        job.emit(size := self._fit(request.prompt))
         started = time.perf_counter()
         stream = ReplyStream(request.sampling.stop or (), "", request.prompt.tools)
         pieces = words(texts(request.prompt)[-1])

@@ -15,7 +15,6 @@ from backend.documents.chunking import joined
 from backend.engine.contract import Event, Progress
 from backend.errors import ParlourError
 from backend.models.catalogue import catalogue
-from backend.models.fit import WANTED_CONTEXT
 from backend.services import Services
 from backend.store import passages
 from backend.units import size_text
@@ -158,7 +157,7 @@ class Composer(QFrame):
         store, key = chat.draft.store, chat.draft.key
         try:
             async with self._one_at_a_time:  # each takes room from the next
-                room = room_for_documents(self._context(), chat.draft.current.enclosures)
+                room = room_for_documents(chat.context, chat.draft.current.enclosures)
                 enclosure = await services.attacher.attach(source, store, key, room, show)
                 await chat.draft.enclose(enclosure, store, key)
         finally:
@@ -179,15 +178,6 @@ class Composer(QFrame):
                 },
                 lasting=True,
             )
-
-    def _context(self) -> int:
-        if fit := self._chat.fit:
-            return fit.context
-        return (
-            self._services.shelf.likely_context(model)
-            if (model := self._chat.model)
-            else WANTED_CONTEXT
-        )
 
     def _remove(self, enclosure: Enclosure) -> None:
         draft = self._chat.draft
