@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtTextToSpeech import QTextToSpeech
 
+from backend.engine.contract import Transcribe
 from backend.models.convert.source import Source
 from backend.models.convert.whisper import mel_filters
 from backend.voice.dictation import Dictation
@@ -292,3 +293,19 @@ def test_a_whisper_with_128_mel_bands_converts_and_runs(tmp_path):
     assert words(
         parlour_json("transcribe", save(tmp_path / "a.wav", spoken(SENTENCE)))["text"]
     ) == words(SENTENCE)
+
+
+@pytest.mark.parametrize(
+    ("mode", "seconds"), [("provisional", 3), ("phrase", 10), ("recording", 9)]
+)
+async def test_earlier_audio_does_not_change_a_transcript(speech, mode, seconds):
+    """In noise, Whisper is unsure enough of its words to show the least disturbance."""
+    load = await speech.load_request()
+    said = spoken("Seven quiet sailors weighed the copper kettles before the harbour froze. " * 3)
+    noisy = (said[: 16000 * seconds] + hush(seconds, level=0.12)).tobytes()
+    request = Transcribe(noisy, "en", mode=mode)
+    first = await speech.transcribe(load, request)
+    other = spoken("My bank account has a secret number, which nobody else should hear. " * 4)
+    await speech.transcribe(load, Transcribe(other[: 16000 * 14].tobytes(), "en", mode="phrase"))
+    assert first.text
+    assert await speech.transcribe(load, request) == first

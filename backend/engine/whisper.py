@@ -19,9 +19,12 @@ from backend.errors import ParlourError
 FRAMES_PER_SECOND = 50  # of the encoder
 WHOLE_WINDOW = 1500
 SAFE_WINDOW = 768
+# Flash attention pads a window to a multiple of this, and attends to whatever earlier audio left
+# in the padding. So short windows have none, and the whole one is used only on a clean context.
+WINDOW_STEP = 256
 # The encoder's time follows its window. Whisper was trained on 30 s, and errs more as the window
 # shrinks, so text that will be kept gets a longer one than text that will be replaced.
-LEAST_WINDOW = {"recording": WHOLE_WINDOW, "phrase": 512, "provisional": 192}
+LEAST_WINDOW = {"recording": WHOLE_WINDOW, "phrase": 512, "provisional": 256}
 SLACK = {"recording": 0, "phrase": 64, "provisional": 32}
 MOST_TOKENS_PER_SECOND = 12  # more than anyone says, so more means that it is looping
 LEAST_SAMPLES = SAMPLE_RATE // 5  # whisper.cpp skips anything much shorter
@@ -30,7 +33,7 @@ LOG_ERROR = 4
 
 
 def encoder_window(mode: str, seconds: float) -> int:
-    needed = math.ceil((seconds * FRAMES_PER_SECOND + SLACK[mode]) / 64) * 64
+    needed = math.ceil((seconds * FRAMES_PER_SECOND + SLACK[mode]) / WINDOW_STEP) * WINDOW_STEP
     return min(WHOLE_WINDOW, max(LEAST_WINDOW[mode], needed))
 
 
@@ -54,9 +57,12 @@ class WhisperEngine(Engine):
         path = Path(request.path)
         if not path.is_file():
             raise ParlourError(f"The model file {path} is gone. Add it again where it is now.")
+        if self._context:
+            whisper.whisper_free(self._context)
         params = whisper.whisper_context_default_params()
         params.flash_attn = True
         self._context = whisper.whisper_init_from_file_with_params(request.path, params)
+        self._loaded, self._clean = request, True
         self._threads = request.tuning.threads or usable_cores()
         # The binding wraps a null context without a word. Using one ends the worker, and it is
         # better that this happens now than with the user's speech in hand.
@@ -73,13 +79,18 @@ class WhisperEngine(Engine):
                 f"Whisper knows no language “{language}”. Use a code such as en or de."
             )
         window = encoder_window(request.mode, seconds)
+        if window == WHOLE_WINDOW and not self._clean:
+            self._load(self._loaded)
+        self._clean = window == WHOLE_WINDOW
         segments = self._run(request, samples, language, window, job)
         looping = len(segments) == 1 and whisper.whisper_full_n_tokens(
             self._context, 0
         ) >= self._most_tokens(seconds)
         if request.mode == "phrase" and (looping or not segments):
             again = Transcribe(b"", language, request.translate)  # the careful way, without context
-            segments = self._run(again, samples, language, max(window + 128, SAFE_WINDOW), job)
+            segments = self._run(
+                again, samples, language, max(window + WINDOW_STEP, SAFE_WINDOW), job
+            )
         language = language or whisper.whisper_lang_str(whisper.whisper_full_lang_id(self._context))
         kept = (Segment(each.start, min(each.end, seconds), each.text) for each in segments)
         return Transcript(tuple(kept), language or "", seconds)
