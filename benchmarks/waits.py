@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import inspect
+import os
 import shutil
 import statistics
 import tempfile
@@ -113,6 +114,7 @@ async def restarting(options):
         for run in range(5):
             question = f"Can you sum that up in {run + 2} sentences?"
             shutil.copytree(f"{folder}/first", home)
+            os.sync()  # or the first commit would wait for this copy to reach the disk
             began = time.perf_counter()
             async with session(folder=home, chat=chat) as ours:
                 ours.chat.type(question)
