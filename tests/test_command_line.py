@@ -86,6 +86,8 @@ def test_a_split_model_is_used_in_place_and_left_there(tmp_path):
 
 
 def test_ctrl_c_keeps_the_reply_so_far(smol):
+    # A run that was started in the background ignores the signal, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     command = [PARLOUR, "ask", "-m", smol, "--ignore-eos", "Count."]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
         shown = asking.stdout.read(20)
