@@ -10,14 +10,13 @@ from itertools import cycle
 from pathlib import Path
 from pydoc_data.topics import topics
 
-import psutil
-
 from backend.chat.open_chat import OpenChat
 from backend.engine.contract import Token
 from backend.engine.sampling import Sampling
 from backend.profile import Profile
 from backend.services import Services
 from benchmarks.peers import Timed
+from tests.support.waiting import until_idle
 
 # Python's own reference manual: prose that every machine has, and that nothing here was tuned on.
 MANUAL = " ".join(re.sub(r"[*=+|-]{3,}", " ", " ".join(dict.fromkeys(topics.values()))).split())
@@ -77,9 +76,7 @@ async def session(*models, folder=None, chat=None, **settings):
 async def settle(ours):
     """Titling and reading ahead, which follow a reply, must not run into the peer's turn."""
     await ours.new_chat()
-    worker = psutil.Process(ours.services.hosts["chat"].worker.pid)
-    while await asyncio.to_thread(worker.cpu_percent, 0.4) > 5:
-        pass
+    await until_idle(ours.services.hosts["chat"])
 
 
 def spread(values, unit=""):

@@ -3,7 +3,6 @@ import io
 import zipfile
 
 import numpy as np
-import psutil
 import pytest
 from PIL import Image
 from PySide6.QtGui import QImage
@@ -24,7 +23,7 @@ from tests.support.command_line import parlour, parlour_json
 from tests.support.direct import Direct, gap, prose
 from tests.support.random_models import write_model, write_projector
 from tests.support.sound import save, spoken
-from tests.support.waiting import until
+from tests.support.waiting import until, until_idle
 
 TABLE = "name | town | sum\nRenée | Köln, Süd | 12\nJosé | Cádiz | 7.5"
 
@@ -185,9 +184,7 @@ async def test_passages_are_read_ahead_and_send_uses_those_of_the_final_question
     await user.chat.set_up(sampling=Sampling(max_tokens=1))
     user.editor.insertPlainText("What is this?")
     await until(lambda: user.chat.fit.tokens > 200)
-    worker = psutil.Process(user.services.hosts["chat"].worker.pid)
-    while await asyncio.to_thread(worker.cpu_percent, 0.5) > 5:
-        pass
+    await until_idle(user.services.hosts["chat"])
     usage = (await user.say("")).details.usage
     assert usage.cached_tokens == usage.prompt_tokens > 200
 

@@ -18,7 +18,6 @@ from backend.errors import ParlourError
 
 FRAMES_PER_SECOND = 50  # of the encoder
 WHOLE_WINDOW = 1500
-SAFE_WINDOW = 768
 # Flash attention pads a window to a multiple of this, and attends to whatever earlier audio left
 # in the padding. So short windows have none, and the whole one is used only on a clean context.
 WINDOW_STEP = 256
@@ -88,9 +87,7 @@ class WhisperEngine(Engine):
         ) >= self._most_tokens(seconds)
         if request.mode == "phrase" and (looping or not segments):
             again = Transcribe(b"", language, request.translate)  # the careful way, without context
-            segments = self._run(
-                again, samples, language, max(window + WINDOW_STEP, SAFE_WINDOW), job
-            )
+            segments = self._run(again, samples, language, window + WINDOW_STEP, job)
         language = language or whisper.whisper_lang_str(whisper.whisper_full_lang_id(self._context))
         kept = (Segment(each.start, min(each.end, seconds), each.text) for each in segments)
         return Transcript(tuple(kept), language or "", seconds)
