@@ -195,6 +195,23 @@ async def test_passages_are_read_ahead_and_send_uses_those_of_the_final_question
     await user.find("Source 1: lease.pdf, page 42")
 
 
+async def test_merely_opening_a_chat_does_not_search_for_its_draft(user, tmp_path):
+    """Its passages would be a long read, which on battery must wait for typing."""
+    await user.services.settings.update(context=2048)
+    user.drop(long_pdf(tmp_path / "lease.pdf"))
+    await user.sees("so it is searched")
+    await user.say("Hello")
+    chat = user.chat.conversation.chat.id
+    user.editor.insertPlainText("May a tenant have dogs?")
+    await user.chat.open(user.services.chats.new_conversation())
+    await user.chat.open(chat)
+    opened = (await until(lambda: user.chat.fit)).tokens
+    await asyncio.sleep(1)
+    assert user.chat.fit.tokens == opened
+    user.editor.insertPlainText(" ")
+    await until(lambda: user.chat.fit.tokens > opened + 10)
+
+
 def test_ask_searches_a_folder_by_meaning_and_words(tmp_path, minilm, profile):
     (folder := tmp_path / "papers").mkdir()
     long_pdf(folder / "lease.pdf")

@@ -96,6 +96,7 @@ class OpenChat:
             else:
                 conversation = await self._history.database.write(chats.show_branch, chat, through)
             left = self.conversation
+            self._searching.drop()
             if left.temporary:
                 await self._service.stop(left.chat.id)
                 self.draft.set(Draft())
@@ -225,7 +226,7 @@ class OpenChat:
             self._measure(refusal)
             return
         conversation = self._service.suited(self.conversation, self.model)
-        excerpts = self._searching.excerpts_for(conversation, draft)
+        excerpts = [] if browsing else self._searching.excerpts_for(conversation, draft)
         question = Draft(text or PLACEHOLDER, draft.enclosures).as_message(*excerpts)
         tools = self._service.answerer.toolbox.known_tools(conversation, question)
         self._ahead.want(load, prompt_for(conversation, question, tools), browsing=browsing)
