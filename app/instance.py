@@ -7,20 +7,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
-from typing import Protocol, cast
+from typing import Any, Protocol, cast
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from app.commands import Command, Outcome
-from backend.engine.contract import Event, R, Request
-from backend.engine.wire import Failure
-from backend.engine.worker import OnEvent
 from backend.errors import ParlourError
 from backend.profile import Profile, write_file
 from backend.tasks import Tasks, log_bug
+from backend.workers.messages import Event, OnEvent, R, Request
+from backend.workers.wire import Failure, Packed
 
-Handler = Callable[[Command, OnEvent], Awaitable[Outcome]]
+Handler = Callable[[Request[Any], OnEvent], Awaitable[msgspec.Struct]]
 GONE = (EOFError, OSError, AuthenticationError)
 POLL_SECONDS = 0.1
 
@@ -100,9 +98,9 @@ async def receive(connection: Channel) -> bytes:
 
 
 async def answer(connection: Channel, handle: Handler) -> None:
-    outbox: asyncio.Queue[Event | Outcome | Failure] = asyncio.Queue()
+    outbox: asyncio.Queue[msgspec.Struct] = asyncio.Queue()
 
-    async def work(command: Command) -> None:
+    async def work(command: Request[Any]) -> None:
         try:
             outbox.put_nowait(await handle(command, outbox.put_nowait))
         except Exception as error:
@@ -113,10 +111,11 @@ async def answer(connection: Channel, handle: Handler) -> None:
         while True:
             # Whatever has piled up goes in one message: a slow reader never holds up the window.
             batch = [await outbox.get(), *(outbox.get_nowait() for _ in range(outbox.qsize()))]
-            await asyncio.to_thread(connection.send_bytes, msgspec.msgpack.encode(batch))
+            packed = [Packed.of(message) for message in batch]
+            await asyncio.to_thread(connection.send_bytes, msgspec.msgpack.encode(packed))
 
     with closing(connection), suppress(*GONE, msgspec.DecodeError):
-        command = msgspec.msgpack.decode(await receive(connection), type=Command)
+        command = msgspec.msgpack.decode(await receive(connection), type=Packed).unpack()
         running = [asyncio.create_task(work(command)), asyncio.create_task(deliver())]
         try:
             await receive(connection)  # ends when the caller hangs up, finished or not
@@ -127,15 +126,15 @@ async def answer(connection: Channel, handle: Handler) -> None:
 
 
 def relay(connection: Channel, command: Request[R], on_event: OnEvent) -> R:
-    decoder = msgspec.msgpack.Decoder(list[Event | Outcome | Failure])
+    decoder = msgspec.msgpack.Decoder(list[Packed])
     with closing(connection):
-        connection.send_bytes(msgspec.msgpack.encode(command))
+        connection.send_bytes(msgspec.msgpack.encode(Packed.of(command)))
         while True:
             try:
                 batch = decoder.decode(connection.recv_bytes())
             except GONE:
                 raise ParlourError("The window closed before this was finished.") from None
-            for message in batch:
+            for message in map(Packed.unpack, batch):
                 if isinstance(message, Failure):
                     raise message.error()
                 if not isinstance(message, Event):

@@ -10,21 +10,23 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
+from typing import Any
 
 import qasync
+from msgspec import Struct
 from PySide6.QtCore import QEvent
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
-from app.commands import Command, Dictate, Outcome, Raise, perform
+from app.commands import Dictate, Raise, perform
 from app.instance import Instance, relay
-from backend.engine.worker import OnEvent, ignore
 from backend.errors import ParlourError, explain
 from backend.profile import Profile
 from backend.services import Services
 from backend.store.backups import back_up_if_due
 from backend.store.database import Damaged
 from backend.tasks import log_bug
+from backend.workers.messages import OnEvent, Request, ignore
 from ui.dialogs import confirm
 from ui.garbage import collect_on_gui_thread
 from ui.theme import Theme
@@ -75,7 +77,7 @@ class Session:
                 )
         return True
 
-    async def _handle(self, command: Command, on_event: OnEvent) -> Outcome:
+    async def _handle(self, command: Request[Any], on_event: OnEvent) -> Struct:
         window = self.window
         if isinstance(command, Raise | Dictate):
             window.showNormal() if window.isMinimized() else window.raise_()
@@ -100,7 +102,8 @@ class Session:
             if before:
                 await asyncio.wait([before])
             server = await asyncio.to_thread(import_module, "app.api.server")  # slow to import
-            await server.ApiServer(self.services, port).run()
+            key = await asyncio.to_thread(self.services.profile.key_for_api)
+            await server.ApiServer(self.services.inference, key, port).run()
 
         if before:
             before.cancel()
@@ -114,7 +117,7 @@ class Session:
             except Damaged:
                 self.services.database.damaged.emit()
             except (ParlourError, OSError) as error:
-                self.window.toast.warn(f"Today's backup failed. {explain(error)}")
+                self.window.notices.warn(f"Today's backup failed. {explain(error)}")
             await asyncio.sleep(BACKUP_CHECK_SECONDS)
 
 
@@ -167,7 +170,7 @@ def open_window(profile: Profile, files: Sequence[str]) -> None:
 
         def report(_: object, error: BaseException, __: TracebackType | None = None) -> None:
             log_bug(error)
-            window.toast.warn(explain(error))
+            window.notices.warn(explain(error))
 
         sys.excepthook = report
         loop.set_exception_handler(

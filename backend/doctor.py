@@ -12,15 +12,14 @@ import psutil
 
 from backend.engine.contract import Generate, Prompt, Survey
 from backend.engine.cores import usable_cores
-from backend.engine.errands import DetectSpeech, Probe
-from backend.engine.host import ECHO, LLAMA, WHISPER
-from backend.engine.worker import call_once
+from backend.engine.registry import ECHO, LLAMA, WHISPER
 from backend.errors import explain
 from backend.services import Services
 from backend.units import size_text
 from backend.voice.phrases import FRAME_BYTES
-from backend.voice.recordings import DECODER
-from backend.voice.speech import LISTENER
+from backend.voice.requests import DECODER, LISTENER, DetectSpeech
+from backend.workers.messages import Probe
+from backend.workers.worker import Program, call_once
 
 PACKAGES = ("parlour", "llama-cpp-python", "pywhispercpp", "PySide6-Essentials")
 
@@ -51,14 +50,14 @@ async def examine(services: Services) -> Report:
         chances = await call_once(LISTENER, DetectSpeech(bytes(FRAME_BYTES)))
         return f"ok (silence scores {chances.frames[0]:.2f})"
 
-    async def probed(engine: str) -> str:
-        return (await call_once(engine, Probe())).text
+    async def probed(program: Program) -> str:
+        return (await call_once(program, Probe())).text
 
     async def database() -> str:
         return str(await services.database.read(lambda db: db.pragma("quick_check")))
 
     async def models() -> str:
-        found = await services.shelf.models()
+        found = await services.manager.models()
         return (
             ", ".join(
                 f"{m.facts.architecture} {m.facts.quant} {size_text(m.facts.size)}" for m in found
@@ -75,7 +74,7 @@ async def examine(services: Services) -> Report:
         "Cores in use": usable_cores(),
         "Memory": f"{size_text(memory.available)} of {size_text(memory.total)} free",
         "Data folder": f"{root} ({size_text(shutil.disk_usage(root).free)} free)",
-        "Models folder": str(services.shelf.folder),
+        "Models folder": str(services.manager.folder),
     }
     tests: dict[str, Callable[[], Awaitable[str]]] = {
         "Models": models,

@@ -1,23 +1,28 @@
 """The backend's parts, wired together. The window, the command line and the API front these."""
 
+from typing import get_args
+
 from backend.chat.answering import Answerer
+from backend.chat.asking import Asker
+from backend.chat.attaching import Attacher
 from backend.chat.history import History
 from backend.chat.service import ChatService
 from backend.chat.tools.toolbox import Toolbox
-from backend.documents.attaching import Attacher
 from backend.documents.retrieval import Retrieval
+from backend.engine.budget import MemoryBudget
+from backend.engine.facts import Kind
 from backend.engine.host import ModelHost
-from backend.engine.turns import Turns
+from backend.inference import Inference
 from backend.models.downloads import Downloads
-from backend.models.library import LocalModel
 from backend.models.machine import ThisMachine
-from backend.models.shelf import Shelf
+from backend.models.manager import ModelManager
 from backend.profile import Profile
 from backend.settings import SettingsFile
 from backend.store.database import Database
 from backend.tasks import Tasks
 from backend.voice.recordings import Recordings
 from backend.voice.speech import Speech
+from backend.workers.priorities import Priorities
 
 
 class Services:
@@ -27,31 +32,34 @@ class Services:
         self.settings = settings = SettingsFile(profile.settings)
         self.database = Database(profile.database)
 
-        turns = Turns()
-        self.machine = ThisMachine(profile.root / "machine.json", turns)
-        self.shelf = shelf = Shelf(profile, settings, self.machine)
-        self.downloads = Downloads(profile.root / "downloads.json", shelf, tasks)
+        priorities = Priorities()
+        self.machine = ThisMachine(profile.root / "machine.json", priorities)
+        self.manager = manager = ModelManager(profile, settings, self.machine)
+        self.downloads = Downloads(profile.root / "downloads.json", manager, tasks)
+        self.budget = MemoryBudget()
         self.hosts = {
-            kind: ModelHost(profile.load_marks, turns, lambda: 60 * settings.current.unload_minutes)
-            for kind in ("chat", "speech", "embedding")
+            kind: ModelHost(
+                profile.load_marks,
+                priorities,
+                self.budget,
+                lambda: 60 * settings.current.unload_minutes,
+            )
+            for kind in get_args(Kind)
         }
 
-        self.speech = Speech(self.hosts["speech"], shelf, settings)
+        self.speech = Speech(self.hosts["speech"], manager, settings)
         self.recordings = Recordings(self.speech)
         self.history = History(self.database, self.hosts["chat"], profile.snapshots)
-        self.retrieval = Retrieval(self.history.store, self.hosts["embedding"], shelf, tasks)
+        self.retrieval = Retrieval(self.history.store, self.hosts["embedding"], manager, tasks)
         self.attacher = Attacher(self.retrieval, self.recordings)
         self.toolbox = Toolbox(settings, self.retrieval)
         self.toolbox.failed.connect(tasks.failed)
         self.answerer = Answerer(self.hosts["chat"], self.toolbox)
         self.chats = ChatService(
-            self.history, self.answerer, self.retrieval, shelf, settings, tasks
+            self.history, self.answerer, self.retrieval, manager, settings, tasks
         )
-
-    async def remove_model(self, model: LocalModel) -> None:
-        if (host := self.hosts[model.kind]).holds(model.path):
-            await host.close()  # Windows cannot delete a file that is in use
-        await self.shelf.remove(model.name)
+        asker = Asker(self.chats, self.attacher, manager)
+        self.inference = Inference(manager, self.hosts, self.recordings, asker)
 
     async def close(self) -> None:
         await self.tasks.close()

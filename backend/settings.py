@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, inspect, structs
 from psygnal import Signal
 
-from backend.chat.messages import Setup
+from backend.conversation.messages import Setup
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
 from backend.profile import write_file

@@ -1,16 +1,29 @@
 """Text from outside, as people really save it."""
 
-from charset_normalizer import from_bytes
+import json
+from typing import NamedTuple
+
+from w3lib.encoding import html_to_unicode
 
 from backend.errors import ParlourError
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+class Decoded(NamedTuple):
+    text: str
+    notice: str  # names the encoding, unless it was Unicode
 
 
-def decode(data: bytes, name: str) -> str:
-    best = from_bytes(data, cp_isolation=ENCODINGS, threshold=0.1).best()
-    if best is None or "\0" in (text := str(best)):
+def decode(data: bytes, name: str) -> Decoded:
+    """Decodes Unicode exactly, and anything else as a browser does: as declared, or by a guess."""
+    encoding: str = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        encoding, text = html_to_unicode(None, data)
+    if "\0" in text:
         raise ParlourError(
             f"{name} is binary data, or text in an unknown encoding. Save it as UTF-8."
         )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    label = encoding.replace("cp125", "Windows-125").replace("cp932", "Shift-JIS")
+    notice = "" if encoding.startswith("utf") else f"{name} was read as {label}."
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), notice)

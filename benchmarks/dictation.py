@@ -120,7 +120,7 @@ async def transcribe_file(ours, clips, minutes):
         path = save(Path(folder, "long.wav"), samples)
         del samples
         began = time.perf_counter()
-        heard = await ours.services.recordings.transcribe(path, watch)
+        heard = await ours.services.inference.transcribe(path, watch)
     return time.perf_counter() - began, heard.text, truth, peak
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from backend.chat.messages import Draft
-from backend.chat.turns import question_turn
+from backend.conversation.messages import Draft
+from backend.conversation.prompt import question_turn
 from backend.documents.vectors import pack
 from backend.engine.contract import Embed
-from backend.engine.worker import ignore
 from backend.store import passages
+from backend.workers.messages import ignore
 from benchmarks.harness import compare, heading, passage, row, session, settle, spread
 from benchmarks.peers import LlamaServer, Server
 
@@ -45,7 +45,7 @@ async def finding(name, path, model):
         await search("first question")
         figure(f"{name}: attaching, to the first result", f"{time.perf_counter() - began:.2f} s")
         figure(f"{name}: right passage in the top five, full text alone", await recall())
-        await services.shelf.add(model)
+        await services.manager.add(model)
         content, began = await database.read(passages.of, document), time.perf_counter()
         await services.retrieval.embed_later(database, document)
         figure(
@@ -81,7 +81,7 @@ async def embedding(ours, model, llama_server):
         for run in range(7):  # the first only warms both up
             texts = [passage(100 * run + at, 250) for at in range(64)]
             began = time.perf_counter()
-            load = services.shelf.load_request(model)
+            load = services.manager.load_request(model)
             await services.hosts["embedding"].call(load, Embed(tuple(texts)))
             speeds[0].append(len(texts) / (time.perf_counter() - began))
             began = time.perf_counter()
@@ -111,7 +111,7 @@ async def main(options):
     content = await finding("gnuplot", options.gnuplot, options.model)
     await finding("handbook", options.handbook, options.model)
     async with session() as ours:
-        (model,) = await ours.services.shelf.add(options.model)
+        (model,) = await ours.services.manager.add(options.model)
         await embedding(ours, model, options.llama_server)
         await searching(ours, model, content)
     await asking(options)

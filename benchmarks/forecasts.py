@@ -12,17 +12,17 @@ import psutil
 
 from app.api.server import ApiServer
 from backend.engine.contract import Generate, Prompt, Token
-from backend.models.fit import Plan, needs
+from backend.engine.fit import Plan, needs
 from benchmarks.harness import heading, passage, row, session
 
 
 async def api_overhead(services):
     server, direct = ApiServer(services, 0), []
     serving = asyncio.create_task(server.run())
-    load = services.shelf.load_request(await services.shelf.resolve("repeater", "chat"))
+    load = services.manager.load_request(await services.manager.resolve("repeater", "chat"))
     for _ in range(100):
         began, times = time.perf_counter(), []
-        await services.answerer.serve(
+        await services.hosts["chat"].call(
             load,
             Generate(Prompt("a")),
             lambda e, times=times: isinstance(e, Token) and times.append(time.perf_counter()),

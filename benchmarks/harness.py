@@ -31,10 +31,10 @@ class Session:
     def __init__(self, folder):
         self.services = services = Services(Profile(Path(folder)))
         services.tasks.failed.connect(print)
-        self.chat = OpenChat(services.chats, services.shelf, services.settings, services.tasks)
+        self.chat = OpenChat(services.chats, services.manager, services.settings, services.tasks)
 
     async def ready(self):
-        await self.services.hosts["chat"].load(self.services.shelf.load_request(self.chat.model))
+        await self.services.hosts["chat"].load(self.services.manager.load_request(self.chat.model))
 
     async def new_chat(self):
         await self.chat.open(self.services.chats.new_conversation())
@@ -66,7 +66,7 @@ async def session(*models, folder=None, chat=None, **settings):
         try:
             await opened.services.settings.update(**settings)
             for model in models:
-                await opened.services.shelf.add(Path(model))
+                await opened.services.manager.add(Path(model))
             await (opened.chat.open(chat) if chat else opened.new_chat())
             yield opened
         finally:

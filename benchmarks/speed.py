@@ -7,14 +7,14 @@ import subprocess
 import sys
 import time
 
-from backend.engine import worker
 from backend.engine.contract import Forget, Token
 from backend.engine.sampling import Sampling
+from backend.workers import worker
 from benchmarks.harness import compare, heading, passage, row, session, settle, spread
 from benchmarks.peers import LlamaServer
 
 TOPICS = [
-    "a lighthouse keeper",
+    "a lighthouse snapshot",
     "how bread rises",
     "a walk in the hills",
     "the first railways",

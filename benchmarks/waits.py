@@ -12,10 +12,10 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 
-from backend.chat.context_window import reply_room
-from backend.chat.messages import Details, Draft, Message, Text
-from backend.chat.turns import prompt_for
+from backend.conversation.messages import Details, Draft, Message, Text
+from backend.conversation.prompt import prompt_for
 from backend.engine.contract import Prepare
+from backend.engine.prompting.context_window import reply_room
 from backend.store import chats
 from benchmarks.harness import compare, heading, passage, row, session, settle
 from benchmarks.peers import LlamaServer, WhisperServer
@@ -86,7 +86,9 @@ async def stored_chat(ours, texts):
     prompt = prompt_for(conversation, Draft(".").as_message())
     await ours.ready()
     await asyncio.sleep(1)  # a request made before the window's own would give way to it
-    await services.hosts["chat"].call(services.shelf.load_request(ours.chat.model), Prepare(prompt))
+    await services.hosts["chat"].call(
+        services.manager.load_request(ours.chat.model), Prepare(prompt)
+    )
     return conversation.chat.id
 
 

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QApplication
 
 from app.commands import Refresh
 from app.instance import Instance, relay
-from backend.chat.messages import Chat, Message, Text
+from backend.conversation.messages import Chat, Message, Text
 from backend.engine.contract import Token
 from backend.engine.sampling import Sampling
 from backend.profile import Profile

@@ -14,8 +14,6 @@ os.environ["PYINSTALLER_RESET_ENVIRONMENT"] = "1"
 if sys.stdout is None:  # the windowed program on Windows
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
 
-if sys.argv[1:2] == ["--worker"]:
-    from backend.engine.worker_main import main
-else:
-    from app.main import main
+from parlour_launcher import main
+
 main()

@@ -62,7 +62,7 @@ def profile(tmp_path, monkeypatch):
     yield Profile()
     gc.collect(1)
     left = set(psutil.Process().children(recursive=True)) - before
-    assert not [each for each in left if "backend.engine.worker_main" in each.cmdline()]
+    assert not [each for each in left if "--worker" in each.cmdline()]
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import psutil
 
-from backend.chat.messages import Attachment
+from backend.conversation.messages import AttachedText
 from backend.engine.sampling import Sampling
 from tests.support import files
 from tests.support.command_line import parlour_json
@@ -30,7 +30,7 @@ async def test_a_long_chat_with_dictation_and_a_change_of_model(
     profile, qapp, smol, whisper, random_models
 ):
     async with running(profile, smol) as user:
-        await user.services.shelf.add(whisper)
+        await user.services.manager.add(whisper)
         await user.services.settings.update(context=512, sampling=Sampling(max_tokens=4))
         for turn in range(50):
             assert not (await user.say(prose(40, turn))).details.problem
@@ -72,7 +72,7 @@ async def test_quitting_in_mid_reply_keeps_it_and_the_queued_message(profile, qa
 
 async def test_a_dictation_outlasts_a_pause_of_its_workers_and_a_quit(profile, qapp, whisper):
     async with running(profile, "repeater") as user:
-        await user.services.shelf.add(whisper)
+        await user.services.manager.add(whisper)
         speaking = asyncio.create_task(speak(user))
         await user.sees("Listening")
         workers = [
@@ -96,12 +96,12 @@ async def test_indexing_begins_once_there_is_a_model_and_goes_on_after_a_quit(
         await user.services.settings.update(context=2048)
         user.drop(manual)
         await user.sees("finds passages by meaning too")
-        await user.services.shelf.add(minilm)
+        await user.services.manager.add(minilm)
         await user.sees("Indexing by meaning")
     manual.unlink()
     async with running(profile, "repeater") as user:
-        (kept,) = await until(lambda: user.chat.draft.current.enclosures)
-        assert isinstance(kept, Attachment)
+        (kept,) = await until(lambda: user.chat.draft.current.attachments)
+        assert isinstance(kept, AttachedText)
         await user.sees("Indexing by meaning")
         await until(lambda: "Indexing" not in user.screen(), 120)
         assert "keep a dog" in (await user.say("Are pets permitted?")).text

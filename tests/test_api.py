@@ -16,6 +16,7 @@ import pytest
 from backend.engine.contract import Generate, Token
 from backend.engine.sampling import Sampling
 from backend.profile import Profile
+from backend.workers.priorities import Priority
 from tests.support.command_line import PARLOUR, parlour
 from tests.support.direct import Direct, chat, prose
 from tests.support.sound import save, spoken
@@ -241,8 +242,10 @@ async def test_the_users_reply_goes_first_and_the_guest_goes_on(user, smol):
     await user.use(smol)
     await user.chat.set_up(sampling=Sampling(max_tokens=2))
     request, events = Generate(chat("Count."), Sampling(max_tokens=150, ignore_eos=True)), []
-    load = user.services.shelf.load_request(user.chat.model)
-    guest = asyncio.create_task(user.services.answerer.serve(load, request, events.append))
+    load = user.services.manager.load_request(user.chat.model)
+    guest = asyncio.create_task(
+        user.services.hosts["chat"].call(load, request, events.append, Priority.BACKGROUND)
+    )
     await until(lambda: len(events) > 3)
     assert (await user.say("Me first")).text and not guest.done()
     assert (await guest).usage.completion_tokens == 150

@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from backend.engine import drafting, snapshots
+from backend.engine import snapshots
 from backend.engine.contract import Fit, Forget, Generate, Prepare
+from backend.engine.llama import speculation
 from backend.engine.llama.cache import Cache
-from backend.engine.wire import Start
+from backend.workers.wire import Start
 from tests.support.direct import Direct, chat, gap, prose
 from tests.support.random_models import KINDS
 
@@ -158,7 +159,7 @@ def test_snapshots_are_capped_and_go_with_their_chat(random_models, tmp_path, mo
 def test_drafts_right_or_wrong_change_no_token(path, monkeypatch, temperature):
     model = Direct(path)
     options = {"max_tokens": 200, "temperature": temperature, "seed": 3}
-    monkeypatch.setattr(drafting.Drafter, "propose", lambda *args: [])
+    monkeypatch.setattr(speculation.Speculator, "propose", lambda *args: [])
     plain = model.fresh(chat(prose(700)), **options)
     ids, rng, accepted = [token.id for token in plain], random.Random(0), []
 
@@ -169,7 +170,7 @@ def test_drafts_right_or_wrong_change_no_token(path, monkeypatch, temperature):
         accepted.append(len(draft))
         return draft
 
-    monkeypatch.setattr(drafting.Drafter, "propose", propose)
+    monkeypatch.setattr(speculation.Speculator, "propose", propose)
     drafted = model.fresh(chat(prose(700)), **options)
     assert len(accepted) < 100
     # Rounding may part the two at a near-tie, but not early.

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from backend.chat import read_ahead
-from backend.chat.messages import Message, Reasoning, Text
+from backend.conversation.messages import Message, Reasoning, Text
 from backend.engine.sampling import Sampling
 from backend.store import chats
 from backend.store.backups import back_up_if_due
@@ -97,7 +97,7 @@ async def test_a_killed_worker_leaves_a_marked_reply_and_the_next_send_works(use
 async def test_a_model_that_crashed_on_load_waits_to_be_asked(profile, qapp, smol):
     async with running(profile, smol) as user:
         host = user.services.hosts["chat"]
-        await host.close()
+        await host.unload()
         user.editor.insertPlainText("x")
         await until(lambda: host.worker and host.worker.pid)
         host.worker.kill()
@@ -131,7 +131,7 @@ async def test_stop_continue_queue_and_looking_away(user, smol):
 
 async def test_a_queued_message_is_sent_when_the_reply_ends(user):
     worker = await user.services.hosts["chat"].load(
-        user.services.shelf.load_request(user.chat.model)
+        user.services.manager.load_request(user.chat.model)
     )
     worker.hold(True)
     await user.begin("first")
@@ -157,7 +157,7 @@ async def test_edit_regenerate_branch_copy_delete_and_undo(user, random_models):
     await user.click("Regenerate")
     await until(lambda: user.screen().count(" / 2") == 2)
     await user.answered()
-    await user.services.shelf.add(random_models["dense"])
+    await user.services.manager.add(random_models["dense"])
     await user.chat.set_up(sampling=Sampling(max_tokens=3))
     await user.click("Regenerate with another")
     await user.choose("dense")
@@ -366,7 +366,7 @@ async def test_a_deleted_chats_snapshot_goes_with_it(user, profile, random_model
     await user.click("New chat")
     await until(lambda: list(profile.snapshots.glob("*.snapshot")))
     await user.window.history.delete(chat)
-    await user.services.hosts["chat"].close()
+    await user.services.hosts["chat"].unload()
     assert not list(profile.snapshots.iterdir())
 
 

@@ -89,10 +89,10 @@ def test_ctrl_c_keeps_the_reply_so_far(smol):
     # A run that was started in the background ignores the signal, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     command = [PARLOUR, "ask", "-m", smol, "--ignore-eos", "Count."]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
-        shown = asking.stdout.read(20)
-        asking.send_signal(signal.SIGINT)
-        assert b"Traceback" not in asking.communicate(timeout=20)[1]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as options:
+        shown = options.stdout.read(20)
+        options.send_signal(signal.SIGINT)
+        assert b"Traceback" not in options.communicate(timeout=20)[1]
     (chat,) = parlour_json("export")
     assert chat["messages"][1]["parts"][0]["text"].startswith(shown.decode())
 

@@ -8,7 +8,7 @@ from PIL import Image
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
-from backend.chat.messages import Passage, Picture
+from backend.conversation.messages import Passage, Picture
 from backend.documents.chunking import LONGEST, cut_into_passages, joined
 from backend.documents.formats import read_file
 from backend.documents.pictures import read_picture
@@ -124,7 +124,7 @@ async def test_a_match_comes_with_its_neighbours_and_an_exact_one_is_never_crowd
 async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_original(
     user, tmp_path, whisper
 ):
-    await user.services.shelf.add(whisper)
+    await user.services.manager.add(whisper)
     (tmp_path / "a.py").write_text("print('marker code')")
     (tmp_path / "a.md").write_text("marker markdown")
     (tmp_path / "a.html").write_text("<h1>marker html</h1>")
@@ -135,11 +135,11 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
     user.drop(*tmp_path.glob("a.*"))
     await user.press("Ctrl+O")
     await user.pick_file(save(tmp_path / "a.ogg", spoken("The weather is very nice this morning.")))
-    await until(lambda: len(user.chat.draft.current.enclosures) == 8, 60)
+    await until(lambda: len(user.chat.draft.current.attachments) == 8, 60)
     await user.sees("1 of the 2 pages")
     (tmp_path / "b.txt").write_text("unwanted")
     user.drop(tmp_path / "b.txt")
-    await until(lambda: len(user.chat.draft.current.enclosures) == 9)
+    await until(lambda: len(user.chat.draft.current.attachments) == 9)
     await user.click("Remove b.txt")
     for path in tmp_path.glob("a.*"):
         path.unlink()
@@ -267,7 +267,7 @@ def test_a_picture_is_cached_like_text_and_encoded_once(random_models, tmp_path,
 async def test_a_pasted_picture_needs_a_model_that_sees(user, tmp_path):
     (folder := tmp_path / "seer").mkdir()
     write_projector(folder / "mmproj-F16.gguf")
-    await user.services.shelf.add(write_model(folder / "seer.gguf", "windowed"))
+    await user.services.manager.add(write_model(folder / "seer.gguf", "windowed"))
     QApplication.clipboard().setImage(QImage.fromData(picture(0)))
     user.editor.paste()
     await user.sees("cannot see pictures. Pick seer")

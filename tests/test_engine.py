@@ -10,15 +10,16 @@ import psutil
 import pytest
 
 from backend.engine import cores
-from backend.engine import worker as workers
+from backend.engine.budget import MemoryBudget
 from backend.engine.contract import Embed, Generate, Load, Prompt, Token
+from backend.engine.facts import Facts
 from backend.engine.host import ModelHost
 from backend.engine.llama import native
 from backend.engine.llama.model import Model
 from backend.engine.sampling import Sampling
-from backend.engine.turns import Turns
 from backend.errors import ParlourError, WorkerDied
-from backend.models.facts import Facts
+from backend.workers import worker as workers
+from backend.workers.priorities import Priorities
 from tests.support.direct import Direct, chat, loading, prose
 from tests.support.random_models import Shape, write_model
 from tests.support.waiting import until
@@ -28,7 +29,7 @@ ENDLESS = Sampling(ignore_eos=True, temperature=1)
 
 @pytest.fixture
 async def host(profile):
-    host = ModelHost(profile.load_marks, Turns(), lambda: 0)
+    host = ModelHost(profile.load_marks, Priorities(), MemoryBudget(), lambda: 0)
     yield host
     await host.close()
 
@@ -84,7 +85,9 @@ def test_a_reply_is_uncapped_until_the_context_is_full(random_models):
 
 async def test_too_little_memory_gets_a_plain_message(host, random_models):
     with pytest.raises(ParlourError, match=r"needs .* of memory, and this computer has"):
-        await host.load(Load(str(random_models["dense"]), Facts("chat", "llama", 10**13)))
+        await host.load(
+            Load("llama.cpp", str(random_models["dense"]), Facts("chat", "llama", 10**13))
+        )
 
 
 async def test_an_embedding_model_embeds_and_does_not_chat(host, tmp_path):
@@ -116,7 +119,7 @@ async def test_a_killed_worker_costs_one_request(host, random_models):
 
 async def test_a_hung_worker_is_replaced(host, monkeypatch):
     monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.2)
-    worker = await host.load(load := Load("repeater"))
+    worker = await host.load(load := Load("repeater", "repeater"))
     psutil.Process(worker.pid).suspend()
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(host.call(load, Generate(chat("Hi"))), 0.1)
@@ -129,14 +132,14 @@ async def test_a_worker_on_hold_computes_nothing(host, smol):
     request = Generate(chat(prose(2000)), Sampling(max_tokens=1))
     writing = asyncio.create_task(host.call(load, request, events.append))
     await until(lambda: events)
-    host.hold(True)
+    host.slot.hold(True)
     await asyncio.sleep(1)
     process = psutil.Process(host.worker.pid)
     before = sum(process.cpu_times())
     await asyncio.sleep(0.5)
     assert sum(process.cpu_times()) - before < 0.05
     assert not any(isinstance(event, Token) for event in events)
-    host.hold(False)
+    host.slot.hold(False)
     await writing
 
 
@@ -145,7 +148,7 @@ async def test_a_template_that_never_ends_is_stopped_and_remembered(host, tmp_pa
     load = loading(write_model(tmp_path / "m.gguf", "dense", template=endless))
     with pytest.raises(WorkerDied, match="over 5 seconds"):
         await host.load(load)
-    assert await host.crashed_before(load)
+    assert await host.slot.crashed_before(load)
 
 
 def test_threads_are_given_up_to_other_programs_and_taken_back(monkeypatch):
@@ -162,11 +165,11 @@ def test_threads_are_given_up_to_other_programs_and_taken_back(monkeypatch):
 
 def test_workers_die_with_their_parent():
     script = (
-        "import asyncio; from backend.engine.worker import Worker\n"
+        "import asyncio; from backend.workers.worker import Program, Worker\n"
         "from backend.engine.contract import Load\n"
         "async def main():\n"
-        "    worker = Worker('backend.engine.repeater:Repeater')\n"
-        "    await worker.call(Load('repeater')); print(worker.pid, flush=True)\n"
+        "    worker = Worker(Program('backend.engine.repeater:Repeater'))\n"
+        "    await worker.call(Load('repeater', 'repeater')); print(worker.pid, flush=True)\n"
         "    await asyncio.sleep(60)\n"
         "asyncio.run(main())"
     )

@@ -13,11 +13,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from backend.engine.contract import Device, Generate, Machine, Speed
+from backend.engine.fit import Plan, forecast, needs, plans
 from backend.engine.sampling import Sampling
 from backend.engine.tuning import Tuning
 from backend.models.catalogue import catalogue, first_offers
-from backend.models.fit import Plan, forecast, needs, plans
-from backend.models.inspection import inspect_model
+from backend.models.formats.inspection import inspect_model
 from tests.support.command_line import parlour_json
 from tests.support.direct import chat, loading, prose
 from tests.support.random_models import Shape, write_model, write_projector
@@ -52,7 +52,7 @@ async def download(user):
 
 async def finished(user, weights):
     await until(lambda: not user.services.downloads.queue)
-    (model,) = await user.services.shelf.models()
+    (model,) = await user.services.manager.models()
     assert Path(model.path).read_bytes() == weights
     assert len(list(Path(model.path).parent.iterdir())) == 1
 
@@ -61,7 +61,7 @@ async def half_way(user):
     await until(
         lambda: any(each.stat().st_size for each in user.services.profile.models.glob("*/*.part"))
     )
-    assert await user.services.shelf.models() == []
+    assert await user.services.manager.models() == []
 
 
 async def test_a_first_run_reaches_a_first_reply_by_keyboard_alone(profile, qapp, hub, smol):
@@ -136,7 +136,7 @@ async def test_wrong_bytes_are_never_listed(user, hub, weights):
     hub.corrupts = True
     await download(user)
     await user.sees("checksum is wrong")
-    assert await user.services.shelf.models() == []
+    assert await user.services.manager.models() == []
     hub.corrupts = False
     await user.click("Try again")
     await finished(user, weights)
@@ -198,7 +198,7 @@ async def test_free_space_is_checked_first(user, hub, weights):
 
 async def test_a_refused_source_falls_back_to_the_publishers_own(services, hub, weights):
     await services.downloads.start("Tiny", ("gone/away:Q8_0", REPO)).task
-    assert [model.name for model in await services.shelf.models()] == [REPO]
+    assert [model.name for model in await services.manager.models()] == [REPO]
 
 
 def test_names_from_a_server_stay_inside_the_models_folder(profile, hub, weights, tmp_path):

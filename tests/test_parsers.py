@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backend.chat.markdown import StreamedMarkdown, blocks, tidy_ending
+from backend.conversation.markdown import StreamedMarkdown, blocks, tidy_ending
 from backend.errors import ParlourError
-from backend.models.inspection import inspect_model
+from backend.models.formats.inspection import inspect_model
 from ui.chat.typeset import Paragraph, pieces_of
 
 MARKDOWN = [

@@ -6,13 +6,13 @@ from functools import cache
 import llama_cpp as ll
 import pytest
 
-from backend.chat import template as templates
-from backend.chat.context_window import first_remembered, reply_room
-from backend.chat.prompts import PromptBuilder
-from backend.chat.reply_stream import ReplyStream
 from backend.engine.contract import Prompt, Turn
 from backend.engine.llama import native
 from backend.engine.llama.vocabulary import Vocabulary
+from backend.engine.prompting import template as templates
+from backend.engine.prompting.builder import PromptBuilder
+from backend.engine.prompting.context_window import first_remembered, reply_room
+from backend.engine.prompting.reply_stream import ReplyStream
 from backend.errors import TooLong
 from tests.support.direct import chat, prose
 

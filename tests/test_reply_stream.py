@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backend.chat.reasoning import MARKERS
-from backend.chat.reply_stream import ReplyStream
+from backend.engine.prompting.reasoning import MARKERS
+from backend.engine.prompting.reply_stream import ReplyStream
 
 
 def streamed(pieces, stops=(), ending=""):

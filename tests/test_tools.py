@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backend.chat.messages import ToolResult
-from backend.chat.reply_stream import ReplyStream
-from backend.chat.template import ChatTemplate
-from backend.chat.tool_format import MARKERS
 from backend.chat.tools import servers
 from backend.chat.tools.calculator import calculate
+from backend.conversation.messages import ToolResult
 from backend.engine.contract import Call, Prompt, Tool, Turn
+from backend.engine.prompting.reply_stream import ReplyStream
+from backend.engine.prompting.template import ChatTemplate
+from backend.engine.prompting.tool_format import MARKERS
 from backend.errors import ParlourError
 
 TYPES = {

@@ -32,13 +32,13 @@ def words(text):
 
 @pytest.fixture
 async def speech(services, whisper):
-    await services.shelf.add(whisper)
+    await services.manager.add(whisper)
     return services.speech
 
 
 @pytest.fixture
 async def talker(user, whisper):
-    await user.services.shelf.add(whisper)
+    await user.services.manager.add(whisper)
     return user
 
 

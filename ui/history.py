@@ -8,22 +8,24 @@ from typing import Literal
 
 from PySide6.QtWidgets import QMenu, QWidget
 
-from backend.chat.messages import Chat, Conversation
 from backend.chat.open_chat import OpenChat
-from backend.engine.contract import Event, Progress
+from backend.conversation.messages import Chat, Conversation
 from backend.services import Services
 from backend.store import backups
+from backend.workers.messages import Event, Progress
 from ui.dialogs import ask_text, pick_files, pick_target, show_text
+from ui.notices import Notices
 from ui.parts import Action, add_action
-from ui.toast import Toast
 
 Style = Literal["md", "html", "json"]
 STYLES: dict[Style, str] = {"md": "Markdown", "html": "HTML", "json": "JSON, with every branch"}
 
 
 class HistoryActions:
-    def __init__(self, services: Services, chat: OpenChat, parent: QWidget, toast: Toast) -> None:
-        self._services, self._chat, self._parent, self._toast = services, chat, parent, toast
+    def __init__(
+        self, services: Services, chat: OpenChat, parent: QWidget, notices: Notices
+    ) -> None:
+        self._services, self._chat, self._parent, self._notices = services, chat, parent, notices
         self._history = services.history
         self._start = services.tasks.start
 
@@ -70,7 +72,7 @@ class HistoryActions:
             if was_open:
                 await self._chat.open(chat.id)
 
-        self._toast.tell(
+        self._notices.tell(
             f"Deleted “{chat.title[:40]}”. {backups.RETENTION}",
             {"Undo": lambda: self._start(undo())},
         )
@@ -79,9 +81,9 @@ class HistoryActions:
         if target := await pick_target(
             self._parent, chat.title if chat else "Parlour chats", style
         ):
-            self._toast.tell("Exporting…", lasting=True)
+            self._notices.tell("Exporting…", lasting=True)
             await self._history.export_to(target, chat.id if chat else None, style)
-            self._toast.tell(f"Saved {target.name}.")
+            self._notices.tell(f"Saved {target.name}.")
 
     async def choose_import(self, *, folder: bool = False) -> None:
         for path in await pick_files(
@@ -95,18 +97,18 @@ class HistoryActions:
 
         def show(event: Event) -> None:
             if isinstance(event, Progress):
-                self._toast.message.setText(
+                self._notices.message.setText(
                     f"Importing {path.name}… {event.done / (event.total or 1):.0%}"
                 )
 
-        self._toast.tell(f"Importing {path.name}…", {"Cancel": task.cancel}, lasting=True)
+        self._notices.tell(f"Importing {path.name}…", {"Cancel": task.cancel}, lasting=True)
         outcome = await self._history.import_from(path, show)
         skipped: dict[str, Action] = {
             "What was skipped?": lambda: show_text(
                 self._parent, "Skipped", "\n".join(outcome.skipped)
             )
         }
-        self._toast.tell(
+        self._notices.tell(
             outcome.summary, skipped if outcome.skipped else None, lasting=bool(outcome.skipped)
         )
 
@@ -127,7 +129,7 @@ class HistoryActions:
             )
             await self._chat.open(self._services.chats.new_conversation())
             self._history.changed.emit()
-            self._toast.tell(f"The damaged file is now in {aside}.", lasting=True)
+            self._notices.tell(f"The damaged file is now in {aside}.", lasting=True)
 
         actions: dict[str, Action] = {"Start afresh": lambda: self._start(recover(None))}
         if newest:
@@ -136,7 +138,7 @@ class HistoryActions:
                     recover(newest[0])
                 )
             } | actions
-        self._toast.tell(
+        self._notices.tell(
             "Your chats' file is damaged. It will be set aside, not overwritten.",
             actions,
             lasting=True,

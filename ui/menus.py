@@ -53,9 +53,9 @@ def build_menus(window: "MainWindow") -> None:
     async def examine() -> None:
         from backend.doctor import examine
 
-        window.toast.tell("Testing the engines…")
+        window.notices.tell("Testing the engines…")
         show_text(window, "Diagnosis", (await examine(services)).text)
-        window.toast.hide()
+        window.notices.hide()
 
     def about() -> None:
         from importlib.metadata import version

@@ -8,8 +8,8 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QFont, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
-from backend.chat.messages import Chat
 from backend.chat.open_chat import OpenChat
+from backend.conversation.messages import Chat
 from backend.services import Services
 from backend.store.chats import list_chats
 from backend.store.search import Hit, search

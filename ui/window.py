@@ -10,8 +10,8 @@ from PySide6.QtCore import QByteArray, QPoint, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QStackedLayout, QWidget
 
-from backend.chat.messages import Chat
 from backend.chat.open_chat import OpenChat
+from backend.conversation.messages import Chat
 from backend.models.downloads import Download
 from backend.models.library import LocalModel
 from backend.services import Services
@@ -22,9 +22,9 @@ from ui.chat.editor import local_files
 from ui.chat.pane import ChatPane
 from ui.history import HistoryActions
 from ui.menus import build_menus
+from ui.notices import Notices
 from ui.parts import column, frame, passing_menu, reading_column, row
 from ui.sidebar import Sidebar
-from ui.toast import Toast
 
 NARROW = 760  # below this the sidebar makes way
 
@@ -37,14 +37,14 @@ class MainWindow(QMainWindow):
         self.services = services
         self.close_wanted = asyncio.Event()
         self.chat = chat = OpenChat(
-            services.chats, services.shelf, services.settings, services.tasks
+            services.chats, services.manager, services.settings, services.tasks
         )
-        self.toast = Toast()
+        self.notices = Notices()
         self.sidebar = Sidebar(services, chat, self.new_chat, self.show_page)
         self.pane = ChatPane(
-            services, chat, self.toast, lambda: self.show_page("Models"), self.toggle_sidebar
+            services, chat, self.notices, lambda: self.show_page("Models"), self.toggle_sidebar
         )
-        self.history = HistoryActions(services, chat, self, self.toast)
+        self.history = HistoryActions(services, chat, self, self.notices)
         self.pages: dict[str, QWidget] = {"Chat": self.pane}
         self._start = services.tasks.start
         self._settings = services.settings.current
@@ -55,7 +55,7 @@ class MainWindow(QMainWindow):
             frame(
                 row(
                     self.sidebar,
-                    frame(column(reading_column(self.toast), self._page_area, gap=0)),
+                    frame(column(reading_column(self.notices), self._page_area, gap=0)),
                     gap=0,
                 )
             )
@@ -67,10 +67,10 @@ class MainWindow(QMainWindow):
         build_menus(self)
         self.sidebar.chosen.connect(self._open)
         self.sidebar.menu_wanted.connect(self._show_chat_menu)
-        self.pane.composer.editor.enclosed.connect(self._take)
+        self.pane.composer.editor.attached.connect(self._take)
         services.tasks.failed.connect(self._warn)
         services.database.damaged.connect(self._offer_restore)
-        services.shelf.changed.connect(self._find_model)
+        services.manager.changed.connect(self._find_model)
         services.downloads.finished.connect(self._downloaded)
         services.downloads.failed.connect(self._download_failed)
         services.settings.changed.connect(self._settings_changed)
@@ -79,12 +79,14 @@ class MainWindow(QMainWindow):
     async def start(self) -> None:
         """Everything that needs the disk, once the window is up."""
         if problem := self.services.settings.problem:
-            self.toast.warn(problem)
+            self.notices.warn(problem)
         self.sidebar.refresh()
         self._start(self.services.downloads.restore())
         self._start(self.services.toolbox.connect())
         await self.chat.open(self.chat.conversation)
-        await asyncio.to_thread(import_module, "backend.chat.markdown")  # before a reply needs it
+        await asyncio.to_thread(
+            import_module, "backend.conversation.markdown"
+        )  # before a reply needs it
 
     async def save(self) -> None:
         await self.pane.composer.voice.finish()
@@ -105,9 +107,9 @@ class MainWindow(QMainWindow):
             from ui.settings.page import SettingsPage
 
             page = (
-                ModelsPage(self.services, self.toast, self._use)
+                ModelsPage(self.services, self.notices, self._use)
                 if name == "Models"
-                else SettingsPage(self.services, self.toast)
+                else SettingsPage(self.services, self.notices)
             )
             self.pages[name] = page
             self._stack.addWidget(page)
@@ -167,9 +169,9 @@ class MainWindow(QMainWindow):
             ".gguf",
             ".bin",
         ) or self._stack.currentWidget() is self.pages.get("Models"):
-            self._start(add_paths(self.services, self.toast, [source]))
+            self._start(add_paths(self.services, self.notices, [source]))
         elif is_audio(source):
-            self._start(transcribe_file(self.services, self, self.toast, source, attach))
+            self._start(transcribe_file(self.services, self, self.notices, source, attach))
         elif source.suffix.lower() == ".zip":
             self._start(self.history.import_from(source))
         else:
@@ -198,27 +200,27 @@ class MainWindow(QMainWindow):
             self._start(self.chat.pick(model))
         else:
             self._start(self.services.settings.update(**{f"{model.kind}_model": model.name}))
-            self.toast.tell(f"{model.title} is now in use.")
+            self.notices.tell(f"{model.title} is now in use.")
 
     def _find_model(self) -> None:
         self._start(self.chat.find_model())
 
     def _downloaded(self, download: Download, model: LocalModel) -> None:
         if model.kind != "chat":
-            self.toast.tell(f"{download.title} is ready.")
+            self.notices.tell(f"{download.title} is ready.")
         elif self.chat.model and self.chat.model.name != model.name:
-            self.toast.tell(
+            self.notices.tell(
                 f"{download.title} is ready.", {"Chat with it": lambda: self._use(model)}
             )
 
     def _download_failed(self, download: Download) -> None:
         if self.chat.model and self.pane.isVisible():  # elsewhere its card says so
-            self.toast.tell(
+            self.notices.tell(
                 download.problem, {"See the others": lambda: self.show_page("Models")}, lasting=True
             )
 
     def _warn(self, problem: str) -> None:
-        self.toast.warn(problem)
+        self.notices.warn(problem)
 
     def _offer_restore(self) -> None:
         self._start(self.history.offer_restore())

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from backend.chat.messages import new_id
+from backend.conversation.messages import new_id
 from backend.engine.contract import Call, Finished, Token
 
 Json = dict[str, Any]

@@ -3,32 +3,23 @@
 import asyncio
 import hmac
 import socket
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response, StreamingResponse
+from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
 from app.api.errors import ApiError, described, json_response
-from app.api.routes import Routes
+from app.api.routes import AUDIO, Endpoints
 from backend.errors import ParlourError
-from backend.services import Services
+from backend.inference import Inference
 
 LOOPBACK = ("127.0.0.1", "localhost")
 MOST_BODY_BYTES = 32_000_000
 MOST_AUDIO_BYTES = 500_000_000
-MOST_WAITING = 64
-AUDIO = "/v1/audio/transcriptions"
-POSTED = {
-    "/v1/chat/completions": Routes.chat_completions,
-    "/v1/completions": Routes.completions,
-    "/v1/embeddings": Routes.embeddings,
-    AUDIO: Routes.transcriptions,
-}
 
 
 def is_loopback(url: str) -> bool:
@@ -36,17 +27,6 @@ def is_loopback(url: str) -> bool:
         return urlsplit(url).hostname in LOOPBACK
     except ValueError:
         return False
-
-
-def endpoint(request: Request) -> Callable[[Routes, Request], Awaitable[Response]]:
-    path = request.scope["path"]
-    if listing := path == "/v1/models" or path.startswith("/v1/models/"):
-        request.scope["path_params"] = {"name": path[len("/v1/models/") :]}
-    elif path not in POSTED:
-        raise ApiError(404, f"There is no endpoint {path}.", "unknown_url")
-    if request.method != ("GET" if listing else "POST"):
-        raise ApiError(405, f"{path} does not take {request.method}.")
-    return Routes.models if listing else POSTED[path]
 
 
 class Exchange:
@@ -82,10 +62,9 @@ class Uvicorn(uvicorn.Server):
 
 
 class ApiServer:
-    def __init__(self, services: Services, port: int) -> None:
-        self._services = services
-        self._key = f"Bearer {services.profile.key_for_api()}".encode()
-        self._active = 0
+    def __init__(self, inference: Inference, key: str, port: int) -> None:
+        self._router = Router(Endpoints(inference).routes(), redirect_slashes=False)
+        self._key = f"Bearer {key}".encode()
         try:
             self._socket = socket.create_server((LOOPBACK[0], port))
         except OSError:
@@ -95,7 +74,7 @@ class ApiServer:
         self.address = f"http://{LOOPBACK[0]}:{self._socket.getsockname()[1]}/v1"
 
     async def run(self) -> None:
-        """Until it is cancelled."""
+        """Serves until it is cancelled."""
         server = Uvicorn(
             uvicorn.Config(
                 self.handle,
@@ -121,34 +100,27 @@ class ApiServer:
         exchange = Exchange(
             receive, MOST_AUDIO_BYTES if scope["path"] == AUDIO else MOST_BODY_BYTES
         )
-        request = Request(scope, exchange.receive)
-        work: list[asyncio.Task[None]] = []
-
-        def start(job: Coroutine[Any, Any, None]) -> None:
-            work.append(asyncio.create_task(job))
-
-        async def respond() -> None:
-            try:
-                self._admit(request, exchange)
-                response = await endpoint(request)(Routes(self._services, start), request)
-            except ClientDisconnect:
-                return
-            except Exception as error:
-                response = json_response(*described(error))
-            if isinstance(response, StreamingResponse):
-                await response.stream_response(send)
-            else:
-                await response(scope, receive, send)
-
-        self._active += 1
-        start(respond())
-        start(exchange.client_left())
+        work = [
+            asyncio.create_task(self._respond(scope, exchange, send)),
+            asyncio.create_task(exchange.client_left()),
+        ]
         try:
             await asyncio.wait(work, return_when="FIRST_COMPLETED")
         finally:
-            self._active -= 1
             for task in work:
                 task.cancel()
+
+    async def _respond(self, scope: Scope, exchange: Exchange, send: Send) -> None:
+        async with AsyncExitStack() as cleanup:
+            # With an app named, the router raises its 404 and 405, which then get our shape.
+            scope = {**scope, "app": self, "cleanup": cleanup}
+            try:
+                self._admit(Request(scope), exchange)
+                await self._router(scope, exchange.receive, send)
+            except ClientDisconnect:
+                pass
+            except Exception as error:
+                await json_response(*described(error))(scope, exchange.receive, send)
 
     def _admit(self, request: Request, exchange: Exchange) -> None:
         headers = request.headers
@@ -160,7 +132,3 @@ class ApiServer:
         if not hmac.compare_digest(headers.get("authorization", "").encode("latin-1"), self._key):
             raise ApiError(401, "The API key is missing or wrong.", "invalid_api_key")
         exchange.check(int(headers.get("content-length", 0)))
-        if self._active > 1 + MOST_WAITING:
-            raise ApiError(
-                429, f"{MOST_WAITING} requests are waiting already.", "rate_limit_exceeded"
-            )

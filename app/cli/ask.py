@@ -17,13 +17,14 @@ from app.cli.running import (
     through_owner,
     write,
 )
-from app.commands import Ask
-from backend.chat.messages import ENDINGS_EXPLAINED, MOST_MESSAGE_BYTES, check_size
-from backend.engine.contract import Event, Fit, Progress, Token
+from backend.chat.asking import Ask
+from backend.conversation.messages import ENDINGS_EXPLAINED, MOST_MESSAGE_BYTES, check_size
+from backend.engine.contract import Fit, Token
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
 from backend.profile import Profile
 from backend.settings import options
+from backend.workers.messages import Event, Progress
 
 
 def sampling_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -51,7 +52,10 @@ def read_prompt(argument: str) -> str:
     check_size(" " * (len(data) // 4 - 1))
     from backend.text import decode  # slow to import
 
-    return decode(data, "The prompt")
+    text, notice = decode(data, "The prompt")
+    if notice:
+        tell(notice)
+    return text
 
 
 @click.command()

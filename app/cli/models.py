@@ -47,7 +47,7 @@ def report(
 def pull(profile: Profile, repo: str, as_json: bool) -> None:
     """Download a model from Hugging Face, converting it if need be."""
     with ProgressLine() as progress:
-        model = with_services(profile, lambda services: services.shelf.pull(repo, progress))
+        model = with_services(profile, lambda services: services.manager.pull(repo, progress))
     report(profile, [model], as_json)
 
 
@@ -61,7 +61,7 @@ def add(profile: Profile, path: Path, name: str | None, quant: str | None, as_js
     """Use a model file where it lies, or convert a folder of safetensors."""
     with ProgressLine() as progress:
         added = with_services(
-            profile, lambda services: services.shelf.add(path, name, quant, progress)
+            profile, lambda services: services.manager.add(path, name, quant, progress)
         )
     report(profile, added, as_json)
 
@@ -72,7 +72,7 @@ def add(profile: Profile, path: Path, name: str | None, quant: str | None, as_js
 @click.pass_obj
 def remove(profile: Profile, name: str, as_json: bool) -> None:
     """Remove a model. A file that was added in place is left where it is."""
-    model = with_services(profile, lambda services: services.shelf.remove(name))
+    model = with_services(profile, lambda services: services.manager.remove(name))
     kept = "" if model.owned else f" Its file is still at {model.path}."
     report(profile, [model], as_json, f"was removed.{kept}")
 
@@ -82,7 +82,7 @@ def remove(profile: Profile, name: str, as_json: bool) -> None:
 @click.pass_obj
 def models(profile: Profile, as_json: bool) -> None:
     """List the models."""
-    found = with_services(profile, lambda services: services.shelf.models())
+    found = with_services(profile, lambda services: services.manager.models())
     if as_json:
         print_json([as_record(model) for model in found])
         return

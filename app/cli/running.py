@@ -12,11 +12,10 @@ import msgspec
 
 from app.commands import Refresh, perform
 from app.instance import Instance, relay
-from backend.engine.contract import Event, Progress, R, Request
-from backend.engine.worker import OnEvent, ignore
 from backend.profile import Profile
 from backend.services import Services
 from backend.units import size_text
+from backend.workers.messages import Event, OnEvent, Progress, R, Request, ignore
 
 T = TypeVar("T")
 

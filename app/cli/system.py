@@ -4,17 +4,19 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from typing import Any
 
 import click
+from msgspec import Struct
 
 from app.cli.running import json_flag, print_json, tell, with_services, write
-from app.commands import Command, Dictate, Outcome, Raise, perform
+from app.commands import Dictate, Raise, perform
 from app.instance import Instance
 from backend.doctor import examine
-from backend.engine.worker import OnEvent
 from backend.errors import ParlourError
 from backend.profile import Profile
 from backend.services import Services
+from backend.workers.messages import OnEvent, Request
 
 
 @click.command()
@@ -33,13 +35,14 @@ def serve(profile: Profile, port: int | None) -> None:
         )
 
     async def run(services: Services) -> None:
-        async def handle(command: Command, on_event: OnEvent) -> Outcome:
+        async def handle(command: Request[Any], on_event: OnEvent) -> Struct:
             if isinstance(command, Raise | Dictate):
                 raise ParlourError("`parlour serve` is running, with no window. Stop it first.")
             return await perform(services, command, on_event)
 
         instance.serve(handle, services.tasks)
-        server = ApiServer(services, services.settings.current.api_port if port is None else port)
+        chosen = services.settings.current.api_port if port is None else port
+        server = ApiServer(services.inference, profile.key_for_api(), chosen)
         where = "PARLOUR_API_KEY" if os.environ.get("PARLOUR_API_KEY") else profile.api_key
         tell(f"Serving {server.address} with the key in {where}")
         await server.run()

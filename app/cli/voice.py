@@ -7,10 +7,10 @@ import click
 from app.cli.running import ProgressLine, json_flag, name_or_path, print_json, through_owner, write
 from app.commands import Dictate, TranscribeFile
 from app.instance import Instance, relay
-from backend.engine.worker import ignore
 from backend.errors import ParlourError
 from backend.profile import Profile
 from backend.voice.recordings import Format, formatted
+from backend.workers.messages import ignore
 
 
 @click.command()

@@ -6,17 +6,15 @@ from typing import Literal
 
 from psygnal import Signal
 
-from backend.chat.messages import Conversation, Message
-from backend.engine.contract import Forget
-from backend.engine.errands import Export, Import, Imported
+from backend.conversation.messages import Conversation, Message
 from backend.engine.host import ModelHost
 from backend.engine.snapshots import delete_snapshots
-from backend.engine.worker import OnEvent, Worker, call_once
 from backend.store import archive, chats
 from backend.store.archive import Archived
 from backend.store.database import Database
-
-MOVER = "backend.store.transfer.mover:Mover"
+from backend.store.transfer.requests import TRANSFER, Export, Import, Imported
+from backend.workers.messages import OnEvent
+from backend.workers.worker import Worker, call_once
 
 
 class History:
@@ -51,9 +49,7 @@ class History:
         self.changed.emit()
         await store.scrub()
         await asyncio.to_thread(delete_snapshots, self._snapshots, chat)
-        if (worker := self._host.worker) and worker.alive and self._host.status.phase == "ready":
-            # It may be about to write one. Not awaited: it waits behind any reply.
-            worker.post(Forget(chat))
+        self._host.forget(chat)  # it may be about to write another
         return before
 
     async def undo(self, conversation: Conversation, before: Archived) -> None:
@@ -62,14 +58,14 @@ class History:
 
     async def import_from(self, path: Path, on_event: OnEvent) -> Imported:
         try:
-            return await call_once(MOVER, Import(str(self.database.path), str(path)), on_event)
+            return await call_once(TRANSFER, Import(str(self.database.path), str(path)), on_event)
         finally:
             self.changed.emit()
 
     async def export_to(
         self, path: Path, chat: str | None, style: Literal["md", "html", "json"]
     ) -> None:
-        worker = Worker(MOVER)
+        worker = Worker(TRANSFER)
         try:
             await worker.call(Export(str(self.database.path), str(path), chat, style))
         finally:

@@ -4,7 +4,7 @@ import asyncio
 
 from psygnal import Signal
 
-from backend.chat.messages import Draft, Enclosure
+from backend.conversation.messages import Attachment, Draft
 from backend.store import drafts
 from backend.store.database import Database
 from backend.tasks import Tasks
@@ -42,9 +42,9 @@ class KeptDraft:
         self.set(now)
         self.changed.emit()
 
-    async def enclose(self, enclosure: Enclosure, store: Database, key: str) -> None:
+    async def enclose(self, attachment: Attachment, store: Database, key: str) -> None:
         """Adds to the draft that it was meant for, even if the user has moved on since."""
-        more = Draft("", (enclosure,))
+        more = Draft("", (attachment,))
         if (store, key) == (self.store, self.key):
             self.set(self.current.followed_by(more))
         else:
@@ -64,7 +64,7 @@ class KeptDraft:
         if (store, key) == (self.store, self.key):
             # The window takes typing before the store has opened.
             typed = self.current.text.removeprefix(before.text)
-            self.settle(key, loaded, Draft(loaded.text + typed, loaded.enclosures))
+            self.settle(key, loaded, Draft(loaded.text + typed, loaded.attachments))
         else:
             await self.save()
             self.store = store

@@ -8,17 +8,17 @@ from msgspec import structs
 from psygnal import Signal
 
 from backend.chat.kept_draft import KeptDraft
-from backend.chat.messages import Conversation, Draft, Message, check_size
 from backend.chat.read_ahead import ReadAhead
 from backend.chat.reply import Reply
 from backend.chat.search_ahead import SearchAhead
-from backend.chat.service import Asking, ChatService
-from backend.chat.turns import prompt_for
+from backend.chat.service import ChatService, ReplyOptions
+from backend.conversation.messages import Conversation, Draft, Message, check_size
+from backend.conversation.prompt import prompt_for
 from backend.engine.contract import Fit, Prompt
+from backend.engine.fit import WANTED_CONTEXT
 from backend.errors import ParlourError, TooLong
-from backend.models.fit import WANTED_CONTEXT
 from backend.models.library import LocalModel
-from backend.models.shelf import Shelf
+from backend.models.manager import ModelManager
 from backend.settings import SettingsFile
 from backend.store import chats, drafts
 from backend.store.archive import Archived
@@ -35,7 +35,7 @@ class OpenChat:
     sent = Signal()
 
     def __init__(
-        self, service: ChatService, shelf: Shelf, settings: SettingsFile, tasks: Tasks
+        self, service: ChatService, manager: ModelManager, settings: SettingsFile, tasks: Tasks
     ) -> None:
         self.conversation = service.new_conversation()
         self.model: LocalModel | None = None
@@ -45,12 +45,10 @@ class OpenChat:
         self._service = service
         self._history = service.history
         self._host = service.answerer.host
-        self._shelf = shelf
+        self._manager = manager
         self._settings = settings
         self._tasks = tasks
-        self._ahead = ReadAhead(
-            self._host, tasks, lambda: bool(service.replies or service.answerer.busy)
-        )
+        self._ahead = ReadAhead(self._host, tasks, lambda: bool(service.replies or self._host.busy))
         self._searching = SearchAhead(service.retrieval, tasks)
         self.leaving: list[Callable[[], Awaitable[None]]] = []  # finishes work on the draft first
         self._model_choices = 0
@@ -80,9 +78,9 @@ class OpenChat:
         if self.model is None:
             return WANTED_CONTEXT
         loaded = self._host.status.loaded
-        if loaded and self._host.is_ready(self._shelf.load_request(self.model)):
+        if loaded and self._host.is_ready(self._manager.load_request(self.model)):
             return loaded.context
-        return self._shelf.likely_context(self.model)
+        return self._manager.likely_context(self.model)
 
     async def open(self, chat: str | Conversation, through: int | None = None) -> None:
         """A stored chat by its id, on the branch `through` a message, or else a new one."""
@@ -115,9 +113,9 @@ class OpenChat:
         model, crashed = None, False
         asked = self._model_choices = self._model_choices + 1
         with suppress(ParlourError):  # there is none yet
-            model = await self._shelf.chat_model(self.conversation.chat.setup.model)
+            model = await self._manager.chat_model(self.conversation.chat.setup.model)
         if model and not self._host.holds(model.path):
-            crashed = await self._host.crashed_before(self._shelf.load_request(model))
+            crashed = await self._host.slot.crashed_before(self._manager.load_request(model))
         self._opening = False
         if asked == self._model_choices:  # or else a later choice stands
             self.model, self.held_back = model, CRASHED_BEFORE if crashed else ""
@@ -152,13 +150,15 @@ class OpenChat:
                 return None
             reply = None
             if self.reply:
-                await self._service.queue(self.conversation, draft, self._asking())
+                await self._service.queue(self.conversation, draft, self._reply_options())
             else:
-                asking = self._asking()._replace(from_composer=True)
-                reply = await self._service.send(self.conversation, draft, asking)
+                options = self._reply_options()._replace(from_composer=True)
+                reply = await self._service.send(self.conversation, draft, options)
             self.sent.emit()
             now = self.draft.current
-            rest = Draft(now.text.removeprefix(draft.text), now.enclosures[len(draft.enclosures) :])
+            rest = Draft(
+                now.text.removeprefix(draft.text), now.attachments[len(draft.attachments) :]
+            )
             self.draft.settle(self.conversation.chat.id, Draft() if reply else draft, rest)
             if reply is None:
                 await self.draft.save()
@@ -168,7 +168,9 @@ class OpenChat:
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
             draft = structs.replace(Draft.of(message), text=text)
-            return await self._service.send(self.conversation, draft, self._asking(), message)
+            return await self._service.send(
+                self.conversation, draft, self._reply_options(), message
+            )
 
     async def regenerate(self, message: Message, model: LocalModel | None = None) -> Reply:
         async with self._acting:
@@ -176,11 +178,11 @@ class OpenChat:
             if model:
                 self.model = model
                 self.model_changed.emit()
-            return await self._service.regenerate(self.conversation, message, self._asking())
+            return await self._service.regenerate(self.conversation, message, self._reply_options())
 
     async def go_on(self) -> Reply:
         async with self._acting:
-            return self._service.go_on(self.conversation, self._asking())
+            return self._service.go_on(self.conversation, self._reply_options())
 
     async def show_branch(self, through: int) -> None:
         async with self._acting:
@@ -215,7 +217,7 @@ class OpenChat:
     def read_ahead(self, *, browsing: bool = False, asked: bool = False) -> None:
         if self._opening or not self.model or self.held_back or self._service.replies:
             return
-        load = self._shelf.load_request(self.model)
+        load = self._manager.load_request(self.model)
         if self._host.failed_with(load) and not asked:
             return
         draft = self.draft.current
@@ -225,19 +227,19 @@ class OpenChat:
         except TooLong as refusal:
             self._measure(refusal)
             return
-        conversation = self._service.suited(self.conversation, self.model)
+        conversation = self._service.set_up_for(self.conversation, self.model)
         excerpts = [] if browsing else self._searching.excerpts_for(conversation, draft)
-        question = Draft(text or PLACEHOLDER, draft.enclosures).as_message(*excerpts)
+        question = Draft(text or PLACEHOLDER, draft.attachments).as_message(*excerpts)
         tools = self._service.answerer.toolbox.known_tools(conversation, question)
         self._ahead.want(load, prompt_for(conversation, question, tools), browsing=browsing)
 
-    def _asking(self) -> Asking:
+    def _reply_options(self) -> ReplyOptions:
         if self.model is None:
             raise ParlourError("There is no model to chat with yet. Get one under Models.")
         self._ahead.drop()
         self._searching.drop()
         self.held_back = ""
-        return Asking(self.model)
+        return ReplyOptions(self.model)
 
     def _show(self, conversation: Conversation) -> None:
         self.conversation = conversation
@@ -270,7 +272,7 @@ class OpenChat:
                 self._tasks.start(self.unqueue())
             is_first = len(messages) == 2 == sum(map(len, self.conversation.versions.values()))
             if self.model and is_first and ending in ("stop", "length"):
-                self._tasks.start(self._entitle(self.conversation, self.model))
+                self._tasks.start(self._give_title(self.conversation, self.model))
                 return
         self.read_ahead()
 
@@ -280,10 +282,10 @@ class OpenChat:
                 refused = Draft.of(question).followed_by(self.draft.current)
                 self.draft.settle(drafts.key_of(before), Draft(), refused)
 
-    async def _entitle(self, conversation: Conversation, model: LocalModel) -> None:
+    async def _give_title(self, conversation: Conversation, model: LocalModel) -> None:
         try:
             with suppress(ParlourError):  # the first line serves well enough
-                await self._service.entitle(conversation, model)
+                await self._service.give_title(conversation, model)
             if not self.reply:
                 await self.reload()
         finally:

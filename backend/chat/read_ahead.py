@@ -6,11 +6,13 @@ from collections.abc import Callable
 import psutil
 from psygnal import Signal
 
-from backend.engine.contract import Event, Fit, Load, Prepare, Prompt
+from backend.engine.contract import Fit, Load, Prepare, Prompt
 from backend.engine.host import ModelHost
-from backend.engine.turns import Priority
+from backend.engine.registry import engine_named
 from backend.errors import ParlourError, TooLong
 from backend.tasks import Tasks
+from backend.workers.messages import Event
+from backend.workers.priorities import Priority
 
 # Keystrokes are gathered for this long: a batch of a few tokens costs about as much as one.
 GATHER_SECONDS = 0.3
@@ -33,6 +35,8 @@ class ReadAhead:
         self._pacing: asyncio.Task[None] | None = None
 
     def want(self, load: Load, prompt: Prompt, *, browsing: bool = False) -> None:
+        if not engine_named(load.engine).reads_ahead:
+            return
         self._next = (load, prompt, browsing)
         if self._pacing is None or self._pacing.done():
             self._pacing = self._tasks.start(self._pace())
@@ -42,12 +46,12 @@ class ReadAhead:
 
     async def _pace(self) -> None:
         while wanted := self._next:
-            if self._is_busy():  # loading another model would end the request that is running
+            if self._is_busy():
                 return
             load, prompt, browsing = wanted
-            loading = self._host.start_loading(load)
+            loading = self._tasks.start(self._host.preload(load))
             most = BATTERY_TOKENS if browsing and await asyncio.to_thread(on_battery) else None
-            await asyncio.wait([loading])  # a failure shows in the host's status
+            await loading
             if self._next and self._host.failed_with(self._next[0]):
                 self._next = None
             elif self._next is wanted:
@@ -56,7 +60,7 @@ class ReadAhead:
                 await asyncio.sleep(GATHER_SECONDS)
 
     async def _prepare(self, load: Load, request: Prepare) -> None:
-        """Never cancelled for a newer draft: the worker knows which of its work is still of use."""
+        """Reads a prompt. A newer draft never cancels it: the worker knows what is still of use."""
 
         def pass_on(event: Event) -> None:
             if isinstance(event, Fit):

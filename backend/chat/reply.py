@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 from psygnal import Signal
 
-from backend.chat.messages import Conversation, Ending, Message, Part, Reasoning, Text
-from backend.engine.contract import Call, Event, Finished, Fit, Progress, Timings, Token, Usage
+from backend.conversation.messages import Conversation, Ending, Message, Part, Reasoning, Text
+from backend.engine.contract import Call, Finished, Fit, Timings, Token, Usage
 from backend.errors import TooLong, explain
 from backend.store import chats
 from backend.store.database import Database
 from backend.tasks import log_bug
+from backend.workers.messages import Event, Progress
 
 SAVE_SECONDS = 0.7  # with the write itself, a crash loses under a second
 
@@ -69,7 +70,7 @@ class Reply:
             self.approval = None
             self.happened.emit(None)
 
-    async def see_through(self, work: Awaitable[Finished]) -> None:
+    async def run(self, work: Awaitable[Finished]) -> None:
         """Stores the reply as it grows, and however it ends."""
         writing = asyncio.ensure_future(work)
         stopping = asyncio.ensure_future(self._stop.wait())

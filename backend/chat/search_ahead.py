@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from psygnal import Signal
 
-from backend.chat.messages import Conversation, Draft, Excerpts
+from backend.conversation.messages import Conversation, Draft, Excerpts
 from backend.documents.retrieval import Retrieval, indexed_documents
 from backend.errors import ParlourError
 from backend.tasks import Tasks

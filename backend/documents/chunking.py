@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from backend.chat.messages import Passage
+from backend.conversation.messages import Passage
 
 # A few sentences: in a longer passage, one fact is drowned by the rest.
 LONGEST = 280

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 
-from backend.chat.messages import Attachment, Enclosure, Passage
+from backend.conversation.messages import AttachedText, Attachment, Passage
 from backend.documents.chunking import cut_into_passages, rough_tokens
 from backend.documents.formats import MOST_BYTES, MOST_UNPACKED, read_file
-from backend.engine.contract import Progress
-from backend.engine.errands import Extract, Packed
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
+from backend.documents.requests import Extract, Extracted
 from backend.errors import ParlourError, explain
+from backend.workers.jobs import Handler, Job
+from backend.workers.messages import Progress
 
 BATCH = 200
 NOT_DOCUMENTS = {"node_modules", "__pycache__"}
@@ -29,24 +28,24 @@ def files_below(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 
-class Extractor(Engine):
-    """The first Extract gives an enclosure or the first batch; each further one the next batch."""
+class Extractor(Handler):
+    """The first Extract gives an attachment or the first batch; each further one the next batch."""
 
     def __init__(self) -> None:
         self._passages: Iterator[Passage] | None = None
         self._notices: list[str] = []
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         if not isinstance(request := job.request, Extract):
             return super().handle(job)
         self._job = job
         if self._passages is None and (whole := self._begin(request)):
-            return Packed(msgspec.msgpack.encode(whole))
+            return Extracted(attachment=whole)
         batch = list(islice(self._passages or (), BATCH))
-        indexed = Attachment(request.name, (), request.document, " ".join(self._notices))
-        return Packed(msgspec.msgpack.encode(batch or indexed))
+        indexed = AttachedText(request.name, (), request.document, " ".join(self._notices))
+        return Extracted(batch, None if batch else indexed)
 
-    def _begin(self, request: Extract) -> Enclosure | None:
+    def _begin(self, request: Extract) -> Attachment | None:
         from backend.documents.pictures import is_picture, read_picture
 
         if request.picture:
@@ -70,7 +69,7 @@ class Extractor(Engine):
             ) > 8 * request.room:
                 self._passages = cut_into_passages(chain(seen, pages))
                 return None
-        return Attachment(request.name, tuple(seen), notice=" ".join(self._notices))
+        return AttachedText(request.name, tuple(seen), notice=" ".join(self._notices))
 
     def _read_folder(self, folder: Path) -> Iterator[Passage]:
         files, skipped, size = list(files_below(folder)), [], 0

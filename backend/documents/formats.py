@@ -7,9 +7,10 @@ import unicodedata
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
-from backend.chat.messages import Passage
+from backend.conversation.messages import Passage
 from backend.errors import ParlourError
 from backend.text import decode
 
@@ -112,8 +113,9 @@ def packed_text(path: Path) -> str:
     )
 
 
-def plain_text(path: Path) -> str:
-    text = decode(path.read_bytes(), path.name)
+def plain_text(path: Path, notices: list[str]) -> str:
+    text, notice = decode(path.read_bytes(), path.name)
+    notices += filter(None, [notice])
     if path.suffix.lower() in (".html", ".htm", ".xhtml"):
         return html_text(text)
     return separated_text(text) if path.suffix.lower() in (".csv", ".tsv") else text
@@ -132,7 +134,9 @@ def read_file(path: Path, name: str, notices: list[str]) -> Iterator[Passage]:
     paged = head.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in head)
     blank = number = 0
     try:
-        whole = packed_text if head.startswith(b"PK\x03\x04") else plain_text
+        whole = (
+            packed_text if head.startswith(b"PK\x03\x04") else partial(plain_text, notices=notices)
+        )
         for number, text in enumerate(pdf_pages(path) if paged else [whole(path)], 1):
             if text.strip():
                 yield Passage(

@@ -5,7 +5,7 @@ import warnings
 
 from PIL import Image, ImageOps
 
-from backend.chat.messages import Picture
+from backend.conversation.messages import Picture
 from backend.errors import ParlourError
 
 LONGEST_SIDE = 1280

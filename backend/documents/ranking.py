@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import apsw
 
-from backend.chat.messages import Passage
+from backend.conversation.messages import Passage
 from backend.documents.chunking import joined
 from backend.store import passages
 from backend.store.search import indexed_words

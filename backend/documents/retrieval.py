@@ -8,18 +8,26 @@ from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
-from backend.chat.messages import Attachment, Conversation, Draft, Excerpts, Message, Passage
+from backend.conversation.messages import (
+    AttachedText,
+    Conversation,
+    Draft,
+    Excerpts,
+    Message,
+    Passage,
+)
 from backend.documents.chunking import joined
 from backend.documents.ranking import CANDIDATES, QUOTED, Scores, best_excerpts, by_words
-from backend.engine.contract import Embed, Progress
+from backend.engine.contract import Embed
 from backend.engine.host import ModelHost
-from backend.engine.turns import Priority
 from backend.errors import ParlourError
 from backend.models.library import LocalModel
-from backend.models.shelf import Shelf
+from backend.models.manager import ModelManager
 from backend.store import passages
 from backend.store.database import Database
 from backend.tasks import Tasks
+from backend.workers.messages import Progress
+from backend.workers.priorities import Priority
 
 if TYPE_CHECKING:
     from backend.documents.vectors import VectorIndex
@@ -30,7 +38,9 @@ PREFIXES = {"nomic": ("search_query: ", "search_document: "), "e5": ("query: ", 
 
 
 def indexed_documents(messages: Iterable[Message]) -> list[str]:
-    return [part.document for each in messages for part in each.every(Attachment) if part.document]
+    return [
+        part.document for each in messages for part in each.every(AttachedText) if part.document
+    ]
 
 
 def prefixes(model: LocalModel) -> tuple[str, str]:
@@ -45,19 +55,19 @@ class Retrieval:
         self,
         store_of: Callable[[Conversation], Database],
         host: ModelHost,
-        shelf: Shelf,
+        manager: ModelManager,
         tasks: Tasks,
     ) -> None:
         self._store_of = store_of
         self._host = host
-        self._shelf = shelf
+        self._manager = manager
         self._tasks = tasks
         self._embedding: dict[str, asyncio.Task[None]] = {}
         self._index: VectorIndex | None = None
 
     async def model(self) -> LocalModel | None:
         with suppress(ParlourError):
-            return await self._shelf.resolve(None, "embedding")
+            return await self._manager.resolve(None, "embedding")
         return None
 
     async def excerpts_for(self, history: Conversation, draft: Draft) -> list[Excerpts]:
@@ -100,7 +110,7 @@ class Retrieval:
             return {}
         request = Embed((prefixes(model)[0] + query,), cut=True)
         with suppress(ParlourError):  # indexing reports a model that fails
-            vector = (await self._host.call(self._shelf.load_request(model), request)).rows[0]
+            vector = (await self._host.call(self._manager.load_request(model), request)).rows[0]
             return await asyncio.to_thread(index.nearest, vector, CANDIDATES)
         return {}
 
@@ -109,7 +119,7 @@ class Retrieval:
             return
         from backend.documents.vectors import pack
 
-        load, prefix = self._shelf.load_request(model), prefixes(model)[1]
+        load, prefix = self._manager.load_request(model), prefixes(model)[1]
         done, total = await store.read(passages.embedded, document, model.path)
         if done == total:
             return

@@ -1,12 +1,13 @@
 """What an engine is asked, and what it answers."""
 
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from msgspec import Struct
 
+from backend.engine.facts import Facts, Kind
 from backend.engine.sampling import Sampling
 from backend.engine.tuning import Tuning
-from backend.models.facts import Facts, Kind
+from backend.workers.messages import Done, Event, Request
 
 Role = Literal["system", "user", "assistant", "tool"]
 Thinking = Literal["off", "low", "medium", "high"]
@@ -14,7 +15,6 @@ FinishReason = Literal["stop", "length", "context", "tool_calls"]
 SAMPLE_RATE = 16_000  # all audio is mono float32 at this rate
 
 Alternatives = tuple[tuple[int, float], ...]  # likeliest tokens, with log-probabilities
-R = TypeVar("R")
 
 
 class Tool(Struct, frozen=True):
@@ -53,20 +53,10 @@ class Prompt(Struct, frozen=True):
     whole: bool = False  # if it does not fit it is refused, rather than losing its oldest turns
 
 
-class Tagged(Struct, frozen=True, tag=True):
-    pass
-
-
 # Events
 
 
-class Progress(Tagged, frozen=True):
-    stage: str
-    done: float
-    total: float
-
-
-class Fit(Tagged, frozen=True):
+class Fit(Event, frozen=True):
     """How a prompt sits in the context. Sent before any of it is read."""
 
     tokens: int
@@ -75,7 +65,7 @@ class Fit(Tagged, frozen=True):
     notices: tuple[str, ...] = ()
 
 
-class Token(Tagged, frozen=True):
+class Token(Event, frozen=True):
     """Text may trail its token: half a character or a possible stop string is held back."""
 
     id: int | None  # None carries the text still held at the end
@@ -89,11 +79,7 @@ class Token(Tagged, frozen=True):
 # Results
 
 
-class Done(Tagged, frozen=True):
-    pass
-
-
-class Loaded(Tagged, frozen=True):
+class Loaded(Struct, frozen=True):
     name: str
     kind: Kind
     context: int
@@ -114,14 +100,14 @@ class Timings(Struct, frozen=True):
     tokens_per_s: float = 0.0
 
 
-class Finished(Tagged, frozen=True):
+class Finished(Struct, frozen=True):
     reason: FinishReason
     usage: Usage
     timings: Timings
     calls: tuple[Call, ...] = ()
 
 
-class Vectors(Tagged, frozen=True):
+class Vectors(Struct, frozen=True):
     rows: list[list[float]]
     tokens: int = 0
 
@@ -144,7 +130,7 @@ class Speed(Struct, frozen=True):
         return read * (self.per_byte + weights_per_byte * self.per_weight) + layers * self.per_layer
 
 
-class Machine(Tagged, frozen=True):
+class Machine(Struct, frozen=True):
     gpus: tuple[Device, ...] = ()
     speeds: dict[str, Speed] = {}
     features: str = ""
@@ -157,7 +143,7 @@ class Segment(Struct, frozen=True):
     text: str
 
 
-class Transcript(Tagged, frozen=True):
+class Transcript(Struct, frozen=True):
     segments: tuple[Segment, ...]
     language: str
     duration: float
@@ -170,11 +156,8 @@ class Transcript(Tagged, frozen=True):
 # Requests
 
 
-class Request(Tagged, Generic[R], frozen=True):
-    """R is the result. A request ends exactly once: with that, cancelled, or failed."""
-
-
 class Load(Request[Loaded], frozen=True):
+    engine: str  # its name in the registry
     path: str
     facts: Facts = Facts("chat", "", 0)
     tuning: Tuning = Tuning()
@@ -194,11 +177,15 @@ class Generate(Request[Finished], frozen=True):
 class Prepare(Request[Done], frozen=True):
     """Reads a prompt ahead of need, and ends early when any other request arrives."""
 
+    gives_way = True
     prompt: Prompt
     most: int | None = None  # with more tokens than this still to read, nothing is read
 
 
 class Forget(Request[Done], frozen=True):
+    """Drops a chat's cache and its snapshots."""
+
+    runs_at_close = True
     chat: str
 
 
@@ -217,6 +204,3 @@ class Transcribe(Request[Transcript], frozen=True):
     translate: bool = False
     context: str = ""  # what came before, and words to expect
     mode: Literal["recording", "phrase", "provisional"] = "recording"
-
-
-Event = Progress | Fit | Token

@@ -1,55 +1,91 @@
-"""Keeps one model loaded in a worker, and starts a new worker when it is needed."""
+"""The queue for one kind of model. A change of model waits in it like any request."""
 
 import asyncio
-import hashlib
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any
 
-from psygnal import Signal
+from msgspec import structs
 
-from backend.engine.contract import Event, Load, Loaded, Progress, R, Request
-from backend.engine.turns import Priority, Turns
-from backend.engine.worker import OnEvent, Worker, ignore
-from backend.errors import WorkerDied, explain
+from backend.engine.budget import MemoryBudget
+from backend.engine.contract import Finished, Forget, Generate, Load, Token
+from backend.engine.registry import engine_named
+from backend.engine.slot import ModelSlot, Status
+from backend.errors import ParlourError
+from backend.workers.messages import Event, OnEvent, R, Request, ignore
+from backend.workers.priorities import Priorities, Priority
+from backend.workers.worker import Worker
 
-REPEATER = "repeater"
-ECHO = "backend.engine.repeater:Repeater"
-WHISPER = "backend.engine.whisper:WhisperEngine"
-LLAMA = "backend.engine.llama.engine:LlamaEngine"
-
-
-class Status(NamedTuple):
-    phase: Literal["empty", "loading", "ready", "failed"]
-    progress: float = 0.0
-    loaded: Loaded | None = None
-    problem: str = ""
+log = logging.getLogger(__name__)
 
 
-def engine_for(load: Load) -> str:
-    if load.path == REPEATER:
-        return ECHO
-    if load.facts.kind == "speech":
-        return WHISPER
-    return LLAMA
+class GaveWay(ParlourError):
+    """Work that nobody had asked for yet met a request that somebody is waiting for."""
+
+
+@dataclass(eq=False)
+class Caller:
+    load: Load | None
+    priority: Priority
+    run: Callable[[], Awaitable[Any]]
+    gives_way: bool = False  # the next request for the same model need not wait for it
+    restartable: bool = False
+    work: asyncio.Future[Any] | None = None  # None while it waits
+    outcome: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+
+    @property
+    def optional(self) -> bool:
+        return self.priority == Priority.READING_AHEAD
+
+    def lets_in(self, other: "Caller") -> bool:
+        if self.load is None or self.load != other.load:
+            return False
+        return self.gives_way or engine_named(self.load.engine).concurrent
 
 
 class ModelHost:
-    changed = Signal(Status)
-
-    def __init__(self, load_marks: Path, turns: Turns, idle_seconds: Callable[[], float]) -> None:
-        self._turns = turns
+    def __init__(
+        self,
+        load_marks: Path,
+        priorities: Priorities,
+        budget: MemoryBudget,
+        idle_seconds: Callable[[], float],
+    ) -> None:
+        self.slot = ModelSlot(load_marks, budget, self)
+        self.changed = self.slot.changed
+        self._priorities = priorities
+        self._budget = budget
         self._idle_seconds = idle_seconds
-        self._calls = 0
-        self._idle: asyncio.TimerHandle | None = None
-        self._unloading: asyncio.Task[None] | None = None
-        self.status = Status("empty")
-        self.worker: Worker | None = None
-        self._load_marks = load_marks
-        self._wanted: Load | None = None
-        self._loading: asyncio.Task[Worker] | None = None
-        self._held = False
+        self._callers: list[Caller] = []  # in the order in which they came
+        self._series: list[asyncio.Event] = []
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._idle_unloading: asyncio.Task[None] | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.slot.status
+
+    @property
+    def worker(self) -> Worker | None:
+        return self.slot.worker
+
+    @property
+    def busy(self) -> bool:
+        return any(not caller.optional for caller in self._callers)
+
+    def is_ready(self, load: Load) -> bool:
+        return load == self.slot.wanted and self.status.phase == "ready"
+
+    def failed_with(self, load: Load) -> bool:
+        return load == self.slot.wanted and self.status.phase == "failed"
+
+    def holds(self, path: str) -> bool:
+        return self.slot.wanted is not None and self.slot.wanted.path == path
 
     async def call(
         self,
@@ -58,112 +94,144 @@ class ModelHost:
         on_event: OnEvent = ignore,
         priority: Priority = Priority.REPLY,
     ) -> R:
-        self._calls += 1
-        try:
-            worker = await self.load(load)
-            on_gpu = self.status.loaded is not None and self.status.loaded.share_on_gpu == 1
-            with nullcontext() if on_gpu else self._turns.claim(self, priority):
-                return await worker.call(request, on_event)
-        finally:
-            self._calls -= 1
-            self._restart_idle_clock()
+        """Runs a request when its turn comes.
 
-    async def load(self, load: Load) -> Worker:
-        return await asyncio.shield(self.start_loading(load))
+        Speech and the user's reply pause lesser work, which later goes on where it was. Reading
+        ahead never waits, and never makes anyone wait: it raises GaveWay instead.
+        """
+        engine, asked_at = engine_named(load.engine), time.perf_counter()
+        written: list[int] = []
 
-    def is_ready(self, load: Load) -> bool:
-        return load == self._wanted and self.status.phase == "ready"
+        def pass_on(event: Event) -> None:
+            if isinstance(event, Token) and event.id is None:
+                caller.restartable = False  # its last text is out, and would come twice
+            elif isinstance(event, Token) and event.id is not None:
+                written.append(event.id)
+            if not caller.outcome.done():
+                on_event(event)
 
-    def failed_with(self, load: Load) -> bool:
-        return load == self._wanted and self.status.phase == "failed"
+        async def run() -> R:
+            worker = await self.slot.worker_with(load)
+            loaded = self.status.loaded
+            uses_cores = engine.local and not (loaded and loaded.share_on_gpu == 1)
+            rest = structs.replace(request, written=tuple(written)) if written else request
+            began = time.perf_counter()
+            with self._priorities.claim(self.slot, priority) if uses_cores else nullcontext():
+                result = await worker.call(rest, pass_on)
+            if priority < Priority.READING_AHEAD:
+                log_request(request, result, priority, began - asked_at, began)
+            return result
 
-    def start_loading(self, load: Load) -> asyncio.Task[Worker]:
-        """Loading another model cancels the requests of the one before."""
-        if not (self._loading and load == self._wanted and self.status.phase != "failed"):
-            self._wanted = load
-            self._set(Status("loading"))
-            self._loading = asyncio.create_task(self._switch(load, self._loading))
-            # Whoever waits gets the failure; with nobody waiting, the status shows it.
-            self._loading.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return self._loading
+        restartable = engine.resumes or not isinstance(request, Generate)
+        caller = Caller(load, priority, run, request.gives_way, restartable)
+        result: R = await self._queue(caller)
+        return result
 
-    async def crashed_before(self, load: Load) -> bool:
-        return await asyncio.to_thread(self._mark(load).exists)
-
-    def holds(self, path: str) -> bool:
-        return self._wanted is not None and self._wanted.path == path
-
-    def hold(self, on: bool) -> None:
-        if self.worker and on != self._held:
-            self.worker.hold(on)
-        self._held = on
-
-    async def close(self) -> None:
-        loading, self._loading, self._wanted = self._loading, None, None
-        self._set(Status("empty"))
-        await self._retire(loading)
-        if self._idle:
-            self._idle.cancel()
-
-    def _restart_idle_clock(self) -> None:
-        def unload() -> None:
-            if not self._calls:
-                self._unloading = asyncio.create_task(self.close())
-
-        if self._idle:
-            self._idle.cancel()
-        if self._wanted and (seconds := self._idle_seconds()):
-            self._idle = asyncio.get_running_loop().call_later(seconds, unload)
-
-    async def _retire(self, loading: asyncio.Task[Worker] | None) -> None:
-        unfinished = loading is not None and loading.cancel()
-        if loading and unfinished:
-            await asyncio.wait([loading])
-        if worker := self.worker:
-            await worker.close(at_once=unfinished)
-            if self.worker is worker:
-                self.worker = None
-
-    async def _switch(self, load: Load, before: asyncio.Task[Worker] | None) -> Worker:
-        await self._retire(before)
-        worker = self.worker = Worker(
-            engine_for(load), self._fail, long_spin=load.facts.kind != "speech"
-        )
-        worker.hold(self._held)
-        # The mark outlasts a crash, also one that takes the whole computer down.
-        mark = self._mark(load)
-        crashed = False
-        try:
-            await asyncio.to_thread(self._leave, mark)
-            loaded = await worker.call(load, self._show_progress)
-        except Exception as error:
-            crashed = isinstance(error, WorkerDied)
-            await worker.close(at_once=True)
-            self._fail(explain(error))
-            raise
-        finally:
-            if not crashed:
-                await asyncio.to_thread(mark.unlink, missing_ok=True)
-        self._set(Status("ready", loaded=loaded))
-        self._restart_idle_clock()
+    async def load(self, load: Load, priority: Priority = Priority.REPLY) -> Worker:
+        run = partial(self.slot.worker_with, load)
+        worker: Worker = await self._queue(Caller(load, priority, run, True, True))
         return worker
 
-    def _mark(self, load: Load) -> Path:
-        return self._load_marks / hashlib.sha256(load.path.encode()).hexdigest()[:16]
+    async def preload(self, load: Load) -> None:
+        """Loads a model ahead of need, unless the host is busy. A failure shows in the status."""
+        with suppress(ParlourError):
+            await self.load(load, Priority.READING_AHEAD)
 
-    @staticmethod
-    def _leave(mark: Path) -> None:
-        with suppress(OSError):  # a full disk is no reason not to load
-            mark.parent.mkdir(exist_ok=True)
-            mark.touch()
+    @contextmanager
+    def series(self) -> Iterator[None]:
+        """Marks several calls as one piece of work, so that no unloading comes between them."""
+        self._series.append(ended := asyncio.Event())
+        try:
+            yield
+        finally:
+            self._series.remove(ended)
+            ended.set()
 
-    def _show_progress(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            self._set(Status("loading", event.done / event.total))
+    async def unload(self) -> None:
+        """Frees the model's memory, once the work that came earlier is done."""
+        for ended in list(self._series):
+            await ended.wait()
+        await self._queue(Caller(None, Priority.BACKGROUND, self.slot.empty))
 
-    def _fail(self, problem: str) -> None:
-        self._set(Status("failed", problem=problem))
+    def forget(self, chat: str) -> None:
+        """Has the engine drop a chat's cache. Not awaited, since it waits behind any reply."""
+        load, worker = self.slot.wanted, self.worker
+        if load and worker and self.is_ready(load) and engine_named(load.engine).reads_ahead:
+            worker.post(Forget(chat))
 
-    def _set(self, status: Status) -> None:
-        self.status = status
-        self.changed.emit(status)
+    async def close(self) -> None:
+        """Ends everything at once, for quitting."""
+        callers, self._callers = self._callers, []
+        for caller in callers:
+            caller.outcome.cancel()
+            if caller.work:
+                caller.work.cancel()
+        await self.slot.empty()
+        if self._idle_timer:
+            self._idle_timer.cancel()
+
+    async def _queue(self, caller: Caller) -> Any:
+        self._callers.append(caller)
+        try:
+            self._advance()
+            return await caller.outcome
+        finally:
+            if caller.work:
+                caller.work.cancel()
+            if caller in self._callers:
+                self._callers.remove(caller)
+            self._budget.note_use(self)
+            self._advance()
+            self._restart_idle_timer()
+
+    def _advance(self) -> None:
+        """Starts whoever is next, or asks those in the way to pause."""
+        present = [caller for caller in self._callers if not caller.outcome.done()]
+        # Among the lesser kinds of work the oldest goes first, so that none starves.
+        present.sort(key=lambda caller: min(caller.priority, Priority.BACKGROUND))
+        blocked = False
+        for caller in (each for each in present if each.work is None):
+            in_the_way = [each for each in present if each.work and not each.lets_in(caller)]
+            if not (blocked or in_the_way):
+                caller.work = asyncio.ensure_future(caller.run())
+                caller.work.add_done_callback(partial(self._after_work, caller))
+            elif caller.optional:
+                caller.outcome.set_exception(GaveWay("The model is busy."))
+            else:
+                blocked = True
+                for other in in_the_way:
+                    outranked = caller.priority <= Priority.REPLY < other.priority
+                    if other.work and (other.optional or (outranked and other.restartable)):
+                        other.work.cancel()
+
+    def _after_work(self, caller: Caller, work: asyncio.Future[Any]) -> None:
+        error = None if work.cancelled() else work.exception()
+        if caller.outcome.done():
+            return
+        if work.cancelled() and caller.optional:
+            caller.outcome.set_exception(GaveWay("The model is needed for something else."))
+        elif work.cancelled():
+            caller.work = None
+        elif error:
+            caller.outcome.set_exception(error)
+        else:
+            caller.outcome.set_result(work.result())
+        self._advance()
+
+    def _restart_idle_timer(self) -> None:
+        def unload() -> None:
+            if not self._callers:
+                self._idle_unloading = asyncio.create_task(self.unload())
+
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if self.slot.wanted and (seconds := self._idle_seconds()):
+            self._idle_timer = asyncio.get_running_loop().call_later(seconds, unload)
+
+
+def log_request(
+    request: Request[Any], result: object, priority: Priority, waited: float, began: float
+) -> None:
+    figures = (result.reason, result.usage, result.timings) if isinstance(result, Finished) else ""
+    name, took = type(request).__name__, time.perf_counter() - began
+    log.info("%s (%s) waited %.2f s and took %.2f s %s", name, priority.name, waited, took, figures)

@@ -4,10 +4,10 @@ import re
 import time
 import zlib
 
-from backend.chat.reply_stream import ReplyStream
+from msgspec import Struct
+
 from backend.engine.contract import (
     SAMPLE_RATE,
-    Done,
     Embed,
     Finished,
     FinishReason,
@@ -26,8 +26,9 @@ from backend.engine.contract import (
     Usage,
     Vectors,
 )
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
+from backend.engine.prompting.reply_stream import ReplyStream
+from backend.workers.jobs import Handler, Job
+from backend.workers.messages import Done
 
 CONTEXT = 1_000_000
 DIMENSIONS = 64
@@ -49,10 +50,10 @@ def count_words(text: str) -> list[float]:
     return row
 
 
-class Repeater(Engine):
+class Repeater(Handler):
     _context = CONTEXT
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         match request := job.request:
             case Load():
                 self._context = request.tuning.context or CONTEXT

@@ -8,13 +8,13 @@ from typing import Any
 
 import _pywhispercpp as whisper
 import numpy as np
+from msgspec import Struct
 
 from backend.engine.contract import SAMPLE_RATE, Load, Loaded, Segment, Transcribe, Transcript
 from backend.engine.cores import usable_cores
-from backend.engine.errands import Finding, Probe
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
 from backend.errors import ParlourError
+from backend.workers.jobs import Handler, Job
+from backend.workers.messages import Finding, Probe
 
 FRAMES_PER_SECOND = 50  # of the encoder
 WHOLE_WINDOW = 1500
@@ -36,13 +36,13 @@ def encoder_window(mode: str, seconds: float) -> int:
     return min(WHOLE_WINDOW, max(LEAST_WINDOW[mode], needed))
 
 
-class WhisperEngine(Engine):
+class WhisperEngine(Handler):
     def __init__(self) -> None:
         whisper.whisper_log_set(lambda level, text: level == LOG_ERROR and sys.stderr.write(text))
         self._context: Any = None
         self._threads = 1
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         match request := job.request:
             case Load():
                 return self._load(request)

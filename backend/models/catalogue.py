@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import msgspec
 
-from backend.models.facts import Facts, Kind
-from backend.models.fit import Forecast
+from backend.engine.facts import Facts, Kind
+from backend.engine.fit import Forecast
 
 COMFORTABLE_TOKENS_PER_S = 8
 

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import platformdirs
 import yaml
+from msgspec import Struct
 
-from backend.engine.errands import Discover, Discovered, FoundModel
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
 from backend.errors import ParlourError
-from backend.models.inspection import glance_at_model
-from backend.models.naming import is_projector, model_stem, split_parts
+from backend.models.formats.inspection import glance_at_model
+from backend.models.formats.naming import is_projector, model_stem, split_parts
+from backend.models.requests import Discover, Discovered, FoundModel
+from backend.workers.jobs import Handler, Job
 
 MODEL_LAYER = "application/vnd.ollama.image.model"
 # Ollama rewrites its own files of these families in memory as it loads them.
@@ -114,8 +114,8 @@ def discover(folder: str | None) -> Discovered:
     return Discovered(sorted(found, key=lambda model: (model.app, model.name.lower())))
 
 
-class Finder(Engine):
-    def handle(self, job: Job) -> Result:
+class Finder(Handler):
+    def handle(self, job: Job) -> Struct:
         if isinstance(job.request, Discover):
             return discover(job.request.folder)
         return super().handle(job)

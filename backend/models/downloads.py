@@ -10,13 +10,12 @@ from pathlib import Path
 import msgspec
 from psygnal import Signal
 
-from backend.engine.contract import Event, Progress
-from backend.engine.worker import OnEvent
 from backend.errors import ParlourError, explain
 from backend.models.library import LocalModel
-from backend.models.shelf import Shelf
+from backend.models.manager import ModelManager
 from backend.profile import write_file
 from backend.tasks import Tasks, log_bug
+from backend.workers.messages import Event, OnEvent, Progress
 
 SPEED_SAMPLES = 50
 
@@ -51,10 +50,10 @@ class Downloads:
     failed = Signal(Download)
     finished = Signal(Download, LocalModel)
 
-    def __init__(self, path: Path, shelf: Shelf, tasks: Tasks) -> None:
+    def __init__(self, path: Path, manager: ModelManager, tasks: Tasks) -> None:
         self.queue: list[Download] = []
         self._path = path
-        self._shelf = shelf
+        self._manager = manager
         self._tasks = tasks
         self._turn = asyncio.Lock()
         self._saving = asyncio.Lock()
@@ -94,7 +93,7 @@ class Downloads:
         if download in self.queue:
             self.queue.remove(download)
         for source in download.sources:
-            await self._shelf.discard_partial(source)
+            await self._manager.discard_partial(source)
         await self._announce()
 
     async def _run(self, download: Download) -> None:
@@ -121,11 +120,11 @@ class Downloads:
     async def _pull(self, download: Download, note: OnEvent) -> LocalModel:
         for source in download.sources[:-1]:
             try:
-                return await self._shelf.pull(source, note)
+                return await self._manager.pull(source, note)
             except ParlourError:
                 if download.progress and download.progress.done:
                     raise  # it was served, and can be resumed
-        return await self._shelf.pull(download.sources[-1], note)
+        return await self._manager.pull(download.sources[-1], note)
 
     async def _announce(self) -> None:
         self.changed.emit()

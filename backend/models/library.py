@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from backend.engine.host import REPEATER
+from backend.engine.facts import Facts, Kind
+from backend.engine.registry import built_in_models, engine_for, engine_named
 from backend.engine.tuning import Tuning
 from backend.errors import ParlourError
-from backend.models.facts import Facts, Kind
-from backend.models.naming import model_stem, split_parts
+from backend.models.formats.naming import model_stem, split_parts
 from backend.profile import write_file
 
 CARRIED = Path(__file__).parents[2] / "carried-models"
@@ -27,12 +27,13 @@ class LocalModel(msgspec.Struct, frozen=True):
     projector: str | None = None
     tuning: Tuning = Tuning()
     tokens_per_s: float | None = None  # in its last long reply
+    engine: str = ""  # its name in the registry; if empty, whichever suits its facts
 
     @property
     def kind(self) -> Kind:
         return self.facts.kind
 
-    def as_kind(self, kind: Kind) -> "LocalModel":
+    def require_kind(self, kind: Kind) -> "LocalModel":
         if self.kind != kind:
             raise ParlourError(
                 f"{self.title} is {KIND_NAMES[self.kind]}. Pick {KIND_NAMES[kind]} for this."
@@ -46,8 +47,8 @@ class LocalModel(msgspec.Struct, frozen=True):
 
 def read_model(path: Path, name: str | None = None, *, owned: bool = False) -> LocalModel:
     # These bring numpy, which start-up does without.
-    from backend.models.inspection import inspect_model
-    from backend.models.projectors import projector_beside
+    from backend.models.formats.inspection import inspect_model
+    from backend.models.formats.projectors import projector_beside
 
     facts = inspect_model(path)
     # Links stay as they are: the parts of a split model are found by their names.
@@ -60,6 +61,7 @@ def read_model(path: Path, name: str | None = None, *, owned: bool = False) -> L
         facts,
         owned,
         str(projector) if projector else None,
+        engine=engine_for(facts),
     )
 
 
@@ -93,19 +95,21 @@ class Library:
 
     def resolve(self, wanted: str, kind: Kind) -> LocalModel:
         """Takes a model's name or a file's path."""
-        if wanted == REPEATER:
-            return LocalModel(REPEATER, REPEATER, Facts(kind, REPEATER, 0, has_template=True))
+        if wanted in built_in_models():
+            kinds = engine_named(wanted).kinds
+            facts = Facts(kind if kind in kinds else kinds[0], wanted, 0, has_template=True)
+            return LocalModel(wanted, wanted, facts, engine=wanted).require_kind(kind)
         model = next((each for each in self.models() if each.name == wanted), None)
         if model is None:
             if not Path(wanted).is_file():
                 raise ParlourError(f"There is no model called {wanted}. See `parlour models`.")
             model = read_model(Path(wanted))
             model = msgspec.structs.replace(model, name=model.path)
-        return model.as_kind(kind)
+        return model.require_kind(kind)
 
     def add(self, path: Path, name: str | None = None, *, owned: bool = False) -> LocalModel:
         model = read_model(path, name, owned=owned)
-        if model.name == REPEATER or not model.name.strip():
+        if model.name in built_in_models() or not model.name.strip():
             raise ParlourError(f"A model cannot be called “{model.name}”. Give it another name.")
         with self._editing() as models:
             namesake = next((each for each in models if each.name == model.name), None)

@@ -9,13 +9,13 @@ import psutil
 from psygnal import Signal
 
 from backend.engine.contract import Machine, Survey
-from backend.engine.host import LLAMA
+from backend.engine.facts import Facts
+from backend.engine.fit import Forecast, forecast, useful_gpus
+from backend.engine.registry import LLAMA
 from backend.engine.tuning import Tuning
-from backend.engine.turns import Priority, Turns
-from backend.engine.worker import call_once
-from backend.models.facts import Facts
-from backend.models.fit import Forecast, forecast, useful_gpus
 from backend.profile import write_file
+from backend.workers.priorities import Priorities, Priority
+from backend.workers.worker import call_once
 
 BUSY_PERCENT = 40
 
@@ -23,10 +23,10 @@ BUSY_PERCENT = 40
 class ThisMachine:
     changed = Signal()
 
-    def __init__(self, path: Path, turns: Turns) -> None:
+    def __init__(self, path: Path, priorities: Priorities) -> None:
         self.known = Machine()
         self._path = path
-        self._turns = turns
+        self._priorities = priorities
         self._surveying = asyncio.Lock()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self.known = msgspec.json.decode(path.read_bytes(), type=Machine)
@@ -51,7 +51,7 @@ class ThisMachine:
             if before.speeds and unchanged and not before.was_busy:
                 self.known = msgspec.structs.replace(found, speeds=before.speeds)
             else:
-                with self._turns.claim(self, Priority.SPEECH):
+                with self._priorities.claim(self, Priority.SPEECH):
                     busy = await asyncio.to_thread(psutil.cpu_percent, 0.1) > BUSY_PERCENT
                     found = await call_once(LLAMA, Survey(measure=True))
                 self.known = msgspec.structs.replace(found, was_busy=busy)

@@ -3,7 +3,7 @@
 import apsw
 from msgspec import Struct, structs
 
-from backend.chat.messages import Attachment, Chat, Draft, Message, Passage
+from backend.conversation.messages import AttachedText, Chat, Draft, Message, Passage
 from backend.store import chats, drafts, passages
 
 FORMAT = 1  # of exported JSON
@@ -27,7 +27,7 @@ def pack(db: apsw.Connection, chat: str) -> Archived:
     messages = chats.all_messages(db, chat)
     draft = drafts.load(db, chat)
     attached = (
-        each for message in (*messages, draft.as_message()) for each in message.every(Attachment)
+        each for message in (*messages, draft.as_message()) for each in message.every(AttachedText)
     )
     documents = {
         each.document: passages.of(db, each.document) for each in attached if each.document

@@ -9,8 +9,8 @@ import apsw
 import msgspec
 from msgspec import structs
 
-from backend.chat.messages import (
-    Attachment,
+from backend.conversation.messages import (
+    AttachedText,
     Chat,
     Conversation,
     Details,
@@ -160,7 +160,7 @@ def extend(
 
 
 def file_documents(db: apsw.Connection, message: Message, chat: str) -> None:
-    filed = [(chat, each.document) for each in message.every(Attachment)]
+    filed = [(chat, each.document) for each in message.every(AttachedText)]
     db.executemany("UPDATE documents SET chat = ? WHERE id = ?", filed)
 
 
@@ -209,7 +209,7 @@ def withdraw(
 def delete_branch(db: apsw.Connection, chat: str, root: Message) -> None:
     doomed = set(descendants(db, chat, root.id))
     attached = [
-        (m.id, part.document) for m in all_messages(db, chat) for part in m.every(Attachment)
+        (m.id, part.document) for m in all_messages(db, chat) for part in m.every(AttachedText)
     ]
     still_used = {document for number, document in attached if number not in doomed}
     for _, document in attached:

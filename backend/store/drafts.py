@@ -3,7 +3,7 @@
 import apsw
 import msgspec
 
-from backend.chat.messages import Conversation, Draft
+from backend.conversation.messages import Conversation, Draft
 
 NEW_CHAT = ""  # the draft of a chat that has no message yet
 

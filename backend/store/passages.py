@@ -6,7 +6,7 @@ from typing import Any
 
 import apsw
 
-from backend.chat.messages import Passage
+from backend.conversation.messages import Passage
 from backend.store.search import indexed_words
 
 AMONG = "document IN (SELECT value FROM json_each(?))"

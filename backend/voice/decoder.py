@@ -2,22 +2,23 @@
 
 from pathlib import Path
 
+from msgspec import Struct
 from PySide6.QtCore import QCoreApplication, QEventLoop, QTimer, QUrl
 from PySide6.QtMultimedia import QAudioBuffer, QAudioDecoder, QMediaDevices
 
-from backend.engine.errands import DecodeAudio, Finding, Probe, Samples
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
 from backend.errors import ParlourError
 from backend.voice.phrases import BYTES_PER_SECOND
+from backend.voice.requests import DecodeAudio, Samples
 from backend.voice.resampling import Resampler
+from backend.workers.jobs import Handler, Job
+from backend.workers.messages import Finding, Probe
 
 MOST_SECONDS = 8 * 3600
 SILENCE_MILLISECONDS = 15_000
 BLOCK_BYTES = 30 * BYTES_PER_SECOND
 
 
-class Decoder(Engine):
+class Decoder(Handler):
     def __init__(self) -> None:
         self._app = QCoreApplication([])
         self._decoder: QAudioDecoder | None = None
@@ -26,7 +27,7 @@ class Decoder(Engine):
         self._over = False
         self._seconds = 0.0
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         if isinstance(job.request, Probe):
             return Finding(
                 ", ".join(each.description() for each in QMediaDevices.audioInputs()) or "none"

@@ -56,14 +56,14 @@ class Dictation:
         self._news.set()
 
     async def run(self) -> str:
-        """Until `stop`. After a failure it may be run again: no audio has been lost."""
+        """Transcribes until `stop`. After a failure it may be run again, with no audio lost."""
         load = await self._speech.load_request()
-        self._speech.host.start_loading(load)
-        halves = [asyncio.create_task(self._listen()), asyncio.create_task(self._write(load))]
+        parts = (self._speech.host.preload(load), self._listen(), self._write(load))
+        tasks = [asyncio.create_task(part) for part in parts]
         try:
-            await asyncio.gather(*halves)
+            await asyncio.gather(*tasks[1:])
         finally:
-            for task in halves:
+            for task in tasks:
                 task.cancel()
         return self._text.strip()
 
@@ -143,7 +143,7 @@ class Dictation:
     async def _transcribe(
         self, load: Load, span: Span, mode: Literal["phrase", "provisional"]
     ) -> str | None:
-        """None if it was overtaken by more speech."""
+        """Transcribes a span. Returns None if more speech overtook it."""
         speech = self._speech
         # Whisper skips speech that its context already has the words for.
         earlier = (

@@ -1,12 +1,11 @@
 """Transcribes audio files a window at a time, so memory stays flat however long they are."""
 
+import asyncio
 from contextlib import aclosing
 from pathlib import Path
 from typing import Literal
 
-from backend.engine.contract import Progress, Segment, Transcribe, Transcript
-from backend.engine.errands import DecodeAudio, DetectSpeech
-from backend.engine.worker import OnEvent, Worker
+from backend.engine.contract import Load, Segment, Transcribe, Transcript
 from backend.voice.phrases import (
     BYTES_PER_SECOND,
     FRAME_BYTES,
@@ -14,9 +13,11 @@ from backend.voice.phrases import (
     frames,
     recording_window,
 )
-from backend.voice.speech import LISTENER, Speech
+from backend.voice.requests import DECODER, LISTENER, DecodeAudio, DetectSpeech
+from backend.voice.speech import Speech
+from backend.workers.messages import OnEvent, Progress
+from backend.workers.worker import Worker
 
-DECODER = "backend.voice.decoder:Decoder"
 AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".flac", ".ogg", ".oga", ".opus", ".aac", ".webm", ".mp4")
 WINDOW = frames(29.9)
 
@@ -58,7 +59,17 @@ class Recordings:
     ) -> Transcript:
         speech, settings = self._speech, self._speech.settings.current
         load, language = await speech.load_request(model), language or settings.language
-        speech.host.start_loading(load)
+        loading = asyncio.create_task(speech.host.preload(load))
+        try:
+            with speech.host.series():
+                return await self._transcribe(load, path, on_event, language, hint)
+        finally:
+            loading.cancel()
+
+    async def _transcribe(
+        self, load: Load, path: Path, on_event: OnEvent, language: str | None, hint: str
+    ) -> Transcript:
+        speech, settings = self._speech, self._speech.settings.current
         audio, chances = bytearray(), list[float]()
         segments: list[Segment] = []
         passed, duration, last = 0, 0.0, False

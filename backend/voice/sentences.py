@@ -10,7 +10,9 @@ SPOKEN = {"softbreak": " ", "hardbreak": " "}
 
 class Sentences:
     def __init__(self) -> None:
-        from backend.chat.markdown import StreamedMarkdown  # an empty window does without it
+        from backend.conversation.markdown import (
+            StreamedMarkdown,  # an empty window does without it
+        )
 
         self._markdown = StreamedMarkdown()
         self._said = 0

@@ -1,28 +1,27 @@
 """The speech model and the listener, as dictation and recordings use them."""
 
 from backend.engine.contract import Load, Transcribe, Transcript
-from backend.engine.errands import DetectSpeech
 from backend.engine.host import ModelHost
-from backend.engine.turns import Priority
-from backend.engine.worker import Worker
 from backend.errors import WorkerDied
-from backend.models.shelf import Shelf
+from backend.models.manager import ModelManager
 from backend.settings import SettingsFile
+from backend.voice.requests import LISTENER, DetectSpeech
+from backend.workers.priorities import Priority
+from backend.workers.worker import Worker
 
-LISTENER = "backend.voice.listener:Listener"
 CONTEXT_CHARACTERS = 160
 
 
 class Speech:
-    def __init__(self, host: ModelHost, shelf: Shelf, settings: SettingsFile) -> None:
+    def __init__(self, host: ModelHost, manager: ModelManager, settings: SettingsFile) -> None:
         self.host = host
         self.settings = settings
         self.last_language: str | None = None  # a first guess, until there is enough to detect
-        self._shelf = shelf
+        self._manager = manager
         self._listener: Worker | None = None
 
     async def load_request(self, model: str | None = None) -> Load:
-        return self._shelf.load_request(await self._shelf.resolve(model, "speech"))
+        return self._manager.load_request(await self._manager.resolve(model, "speech"))
 
     async def detect(self, samples: bytes, *, restart: bool) -> list[float]:
         for last_try in (False, True):
@@ -46,7 +45,7 @@ class Speech:
         return f"{words}. {recent.strip()}".strip() if words else recent.strip()
 
     async def transcribe(self, load: Load, request: Transcribe) -> Transcript:
-        priority = Priority.RECORDING if request.mode == "recording" else Priority.SPEECH
+        priority = Priority.BACKGROUND if request.mode == "recording" else Priority.SPEECH
         try:
             return await self.host.call(load, request, priority=priority)
         except WorkerDied:

@@ -26,7 +26,7 @@ def note(**facts):
 
 async def chat_on(services, rng, slowly):
     """`slowly` draws a reply out over many seconds, however fast the machine."""
-    chat = OpenChat(services.chats, services.shelf, services.settings, services.tasks)
+    chat = OpenChat(services.chats, services.manager, services.settings, services.tasks)
     await services.settings.update(
         sampling=Sampling(ignore_eos=True, max_tokens=3000 if slowly else rng.choice([20, 3000]))
     )
@@ -76,7 +76,7 @@ async def main(seed, export):
     note(started=True)
     other = [
         lambda: services.history.import_from(Path(export), lambda _: None),
-        lambda: services.shelf.pull(f"maker/model:{seed}"),
+        lambda: services.manager.pull(f"maker/model:{seed}"),
         lambda: migrate_on(services.profile),
         lambda: asyncio.sleep(0),
     ][seed % 4]

@@ -3,12 +3,12 @@
 import random
 
 from backend.engine.contract import Generate, Load, Prepare, Prompt, Token, Turn
-from backend.engine.jobs import Cancelled, JobQueue
 from backend.engine.llama.engine import LlamaEngine
 from backend.engine.sampling import Sampling
 from backend.engine.tuning import Tuning
-from backend.engine.wire import Start
-from backend.models.inspection import inspect_model
+from backend.models.formats.inspection import inspect_model
+from backend.workers.jobs import Cancelled, JobQueue
+from backend.workers.wire import Packed, Start
 
 WORDS = [
     "the",
@@ -40,13 +40,13 @@ def chat(*texts, name=None):
 
 
 def loading(path, snapshots=None, projector=None, **tuning):
-    return Load(str(path), inspect_model(path), Tuning(**tuning), snapshots, projector)
+    return Load("llama.cpp", str(path), inspect_model(path), Tuning(**tuning), snapshots, projector)
 
 
 class Direct:
     def __init__(self, path, snapshots=None, projector=None, **tuning):
         self.events = []
-        self.queue = JobQueue(lambda report: self.events.append(report.event))
+        self.queue = JobQueue(lambda report: self.events.append(report.event.unpack()))
         self.engine = LlamaEngine()
         self.loaded = self.run(loading(path, snapshots, projector, threads=1, **tuning))
 
@@ -65,7 +65,7 @@ class Direct:
     def run(self, request, cancel_at=None):
         """`cancel_at` counts the times that the engine asks whether to stop."""
         self.events.clear()
-        self.queue.obey(Start(0, request))
+        self.queue.obey(Start(0, Packed.of(request)))
         job = self.queue.take(0)
         if cancel_at is not None:
             asked = iter(range(10**9))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import gguf
 import numpy as np
 
-from backend.chat.template import CHATML
+from backend.engine.prompting.template import CHATML
 from backend.models.convert.whisper import byte_of_letter
 
 KINDS = {"dense": "llama", "hybrid": "qwen35", "convolving": "lfm2", "windowed": "gemma3"}

@@ -152,8 +152,8 @@ class User:
 
     async def use(self, model):
         if model != "repeater":
-            model = (await self.services.shelf.add(model))[0].name
-        await self.chat.pick(await self.services.shelf.resolve(model, "chat"))
+            model = (await self.services.manager.add(model))[0].name
+        await self.chat.pick(await self.services.manager.resolve(model, "chat"))
 
 
 @asynccontextmanager

@@ -20,7 +20,9 @@ MOST_VIEWS = 80
 class MarkdownBody(QFrame):
     def __init__(self, slow: SlowWork) -> None:
         super().__init__()
-        from backend.chat.markdown import StreamedMarkdown  # an empty window does without it
+        from backend.conversation.markdown import (
+            StreamedMarkdown,  # an empty window does without it
+        )
 
         self._slow = slow
         self._markdown = StreamedMarkdown()

@@ -7,21 +7,22 @@ from pathlib import Path
 from msgspec import structs
 from PySide6.QtWidgets import QFrame
 
-from backend.chat.messages import Attachment, Enclosure, Picture, check_size
+from backend.chat.attaching import room_for_documents
 from backend.chat.open_chat import OpenChat
-from backend.chat.turns import quote_passages
-from backend.documents.attaching import room_for_documents
+from backend.conversation.messages import AttachedText, Attachment, Picture, check_size
+from backend.conversation.prompt import quote_passages
 from backend.documents.chunking import joined
-from backend.engine.contract import Event, Progress
 from backend.errors import ParlourError
 from backend.models.catalogue import catalogue
 from backend.services import Services
 from backend.store import passages
 from backend.units import size_text
+from backend.workers.messages import Event, Progress
+from ui.chat.attachments import Chip, Tray, attachment_view
 from ui.chat.editor import Editor
-from ui.chat.enclosures import Chip, Tray, enclosure_view
 from ui.dialogs import pick_files, show_text
 from ui.icons import IconButton
+from ui.notices import Notices
 from ui.parts import (
     Elided,
     add_action,
@@ -36,26 +37,25 @@ from ui.parts import (
     row,
     say,
 )
-from ui.toast import Toast
 from ui.voice.pane import VoicePane
 
 PREVIEWED_PASSAGES = 5000
 
 
 class Composer(QFrame):
-    def __init__(self, services: Services, chat: OpenChat, toast: Toast) -> None:
+    def __init__(self, services: Services, chat: OpenChat, notices: Notices) -> None:
         super().__init__()
-        self._services, self._chat, self._toast = services, chat, toast
+        self._services, self._chat, self._notices = services, chat, notices
         self._start = services.tasks.start
         self._attaching: set[asyncio.Task[None]] = set()
-        self._shown_enclosures: tuple[Enclosure, ...] = ()
+        self._shown_attachments: tuple[Attachment, ...] = ()
         self._indexing = ""
         self._one_at_a_time = asyncio.Lock()
         self.editor = Editor("Message", takes_files=True)
         self.editor.setPlaceholderText("Ask anything")
         self.editor.textChanged.connect(lambda: chat.type(self.editor.text))
         self.editor.submitted.connect(self.send)
-        self.voice = VoicePane(services, chat, self.editor, toast)
+        self.voice = VoicePane(services, chat, self.editor, notices)
         self._plus = IconButton("plus", "Attach", self._offer_attachments)
         self.button = IconButton("send", "Send", self._press, filled=True)
         self._chips, self._pending = Tray(), column()
@@ -107,8 +107,8 @@ class Composer(QFrame):
 
         self._start(choose())
 
-    def read_enclosure(self, enclosure: Enclosure) -> None:
-        async def read(attachment: Attachment) -> None:
+    def read_attachment(self, attachment: Attachment) -> None:
+        async def read(attachment: AttachedText) -> None:
             pages, more = list(attachment.pages), ""
             if attachment.document:
                 store = self._chat.draft.store
@@ -118,8 +118,8 @@ class Composer(QFrame):
             text = "\n\n".join((attachment.notice, quote_passages(pages), more))
             show_text(self, attachment.name, text.strip())
 
-        if isinstance(enclosure, Attachment):
-            self._start(read(enclosure))
+        if isinstance(attachment, AttachedText):
+            self._start(read(attachment))
 
     def _press(self) -> None:
         self._chat.stop() if self._chat.reply else self.send()
@@ -157,18 +157,18 @@ class Composer(QFrame):
         store, key = chat.draft.store, chat.draft.key
         try:
             async with self._one_at_a_time:  # each takes room from the next
-                room = room_for_documents(chat.context, chat.draft.current.enclosures)
-                enclosure = await services.attacher.attach(source, store, key, room, show)
-                await chat.draft.enclose(enclosure, store, key)
+                room = room_for_documents(chat.context, chat.draft.current.attachments)
+                attachment = await services.attacher.attach(source, store, key, room, show)
+                await chat.draft.enclose(attachment, store, key)
         finally:
             discard(chip)
         if (
-            isinstance(enclosure, Attachment)
-            and enclosure.document
+            isinstance(attachment, AttachedText)
+            and attachment.document
             and not await services.retrieval.model()
         ):
             offer = catalogue("embedding")[0]
-            self._toast.tell(
+            self._notices.tell(
                 "Long documents are searched by their words. A small extra model finds "
                 "passages by meaning too.",
                 {
@@ -179,16 +179,16 @@ class Composer(QFrame):
                 lasting=True,
             )
 
-    def _remove(self, enclosure: Enclosure) -> None:
+    def _remove(self, attachment: Attachment) -> None:
         draft = self._chat.draft
         draft.set(
             structs.replace(
                 draft.current,
-                enclosures=tuple(e for e in draft.current.enclosures if e is not enclosure),
+                attachments=tuple(e for e in draft.current.attachments if e is not attachment),
             )
         )
-        if isinstance(enclosure, Attachment) and enclosure.document:
-            self._start(draft.store.write(passages.delete, enclosure.document))
+        if isinstance(attachment, AttachedText) and attachment.document:
+            self._start(draft.store.write(passages.delete, attachment.document))
 
     def _show_indexing(self, document: str, progress: Progress | None) -> None:
         self._indexing = (
@@ -200,12 +200,12 @@ class Composer(QFrame):
         chat = self._chat
         draft = chat.draft.current
         self.editor.replace_text(draft.text)
-        if draft.enclosures != self._shown_enclosures:
-            self._shown_enclosures = draft.enclosures
+        if draft.attachments != self._shown_attachments:
+            self._shown_attachments = draft.attachments
             self._chips.show_views(
                 [
-                    enclosure_view(e, partial(self.read_enclosure, e), partial(self._remove, e))
-                    for e in draft.enclosures
+                    attachment_view(e, partial(self.read_attachment, e), partial(self._remove, e))
+                    for e in draft.attachments
                 ]
             )
         self.button.become(*(("stop", "Stop") if chat.reply else ("send", "Send")))
@@ -213,7 +213,7 @@ class Composer(QFrame):
         blind = (
             chat.model
             and not chat.model.projector
-            and any(isinstance(e, Picture) for e in draft.enclosures)
+            and any(isinstance(e, Picture) for e in draft.attachments)
         )
         say(self.problem, chat.too_long if draft or not blind else "")
         if blind:

@@ -16,7 +16,7 @@ def local_files(data: QMimeData) -> list[Path]:
 
 class Editor(QPlainTextEdit):
     submitted = Signal()
-    enclosed = Signal(object)  # a Path, a picture's bytes, or a long text
+    attached = Signal(object)  # a Path, a picture's bytes, or a long text
 
     def __init__(self, name: str, *, takes_files: bool = False) -> None:
         super().__init__(tabChangesFocus=True)
@@ -63,12 +63,12 @@ class Editor(QPlainTextEdit):
     def insertFromMimeData(self, source: QMimeData) -> None:
         if self._takes_files and (files := local_files(source)):
             for file in files:
-                self.enclosed.emit(file)
+                self.attached.emit(file)
         elif self._takes_files and source.hasImage() and (source.hasUrls() or not source.text()):
             QImage(source.imageData()).save(saved := QBuffer(), "PNG", 90)  # type: ignore[call-overload]
-            self.enclosed.emit(bytes(saved.data().data()))
+            self.attached.emit(bytes(saved.data().data()))
         elif self._takes_files and len(source.text()) > LONGEST_PASTE:
-            self.enclosed.emit(source.text())
+            self.attached.emit(source.text())
         else:
             self.insertPlainText(source.text())
             self.ensureCursorVisible()

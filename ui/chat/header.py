@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from backend.chat.open_chat import OpenChat
 from backend.engine.contract import Thinking
-from backend.engine.host import Status
+from backend.engine.slot import Status
 from backend.models.library import LocalModel
 from backend.services import Services
 from ui.icons import IconButton, IconedButton
@@ -85,13 +85,13 @@ class Header(QFrame):
     def offer_models(self, below: QWidget, choose: Callable[[LocalModel], object]) -> None:
         async def offer() -> None:
             menu, host = passing_menu(self), self._services.hosts["chat"]
-            for model in await self._services.shelf.models("chat"):
+            for model in await self._services.manager.models("chat"):
                 chosen = self._chat.model is not None and model.name == self._chat.model.name
                 kind = "" if model.facts.has_template else " (continues text)"
                 add_action(menu, model.title + kind, partial(choose, model), checked=chosen)
             menu.addSeparator()
             if host.status.phase == "ready":
-                add_action(menu, "Unload, to free memory", lambda: self._start(host.close()))
+                add_action(menu, "Unload, to free memory", lambda: self._start(host.unload()))
             add_action(menu, "Get more models…", self._show_models)
             pop_below(menu, below)
 
@@ -130,5 +130,5 @@ class Header(QFrame):
         self._load.setVisible(troubled)
         self.thinking.setVisible(bool(levels := self._levels()))
         if model and levels:
-            level = self._services.chats.suited(chat.conversation, model).chat.setup.thinking
+            level = self._services.chats.set_up_for(chat.conversation, model).chat.setup.thinking
             self.thinking.setText(f"Thinking: {levels.get(level or 'off', 'on')}")

@@ -6,10 +6,11 @@ from typing import Protocol
 
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 
-from backend.chat.messages import (
+from backend.chat.reply import Approval, Reply, Verdict
+from backend.conversation.messages import (
     ENDINGS_EXPLAINED,
+    AttachedText,
     Attachment,
-    Enclosure,
     Excerpts,
     Message,
     Part,
@@ -19,11 +20,10 @@ from backend.chat.messages import (
     ToolCall,
     ToolResult,
 )
-from backend.chat.reply import Approval, Reply, Verdict
+from ui.chat.attachments import attachment_view
 from ui.chat.body import MarkdownBody
 from ui.chat.code import CopyButton
 from ui.chat.editor import Editor
-from ui.chat.enclosures import enclosure_view
 from ui.chat.prose import Prose
 from ui.chat.slow_work import SlowWork
 from ui.chat.typeset import plain_lines
@@ -55,7 +55,7 @@ class Actions(Protocol):
     def delete(self, message: Message) -> None: ...
     def show_version(self, message: int) -> None: ...
     def read_aloud(self, message: Message) -> None: ...
-    def read_enclosure(self, enclosure: Enclosure) -> None: ...
+    def read_attachment(self, attachment: Attachment) -> None: ...
 
 
 class MessageView(QFrame):
@@ -92,11 +92,11 @@ class QuestionView(MessageView):
         self._column = column(gap=2)
         self.setLayout(self._column)
         for part in message.parts:
-            if isinstance(part, Enclosure):
+            if isinstance(part, Attachment):
                 self._column.addLayout(
                     row(
                         None,
-                        enclosure_view(part, partial(actions.read_enclosure, part)),
+                        attachment_view(part, partial(actions.read_attachment, part)),
                         margins=(0, 0, 0, 4),
                     )
                 )
@@ -283,9 +283,9 @@ class ReplyView(MessageView):
         for part in self._question.parts if self._question else ():
             if isinstance(part, Excerpts):
                 sources += ((each.source, partial(self._read, each)) for each in part.passages)
-            elif isinstance(part, Attachment) and part.pages:
+            elif isinstance(part, AttachedText) and part.pages:
                 pages = f", pages 1–{last}" if (last := part.pages[-1].page or 0) > 1 else ""
-                sources.append((part.name + pages, partial(self._actions.read_enclosure, part)))
+                sources.append((part.name + pages, partial(self._actions.read_attachment, part)))
         links = [
             button(f"Source {number}: {name[-70:]}", read, "link")
             for number, (name, read) in enumerate(sources, 1)

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 
-from backend.chat.messages import Enclosure, Message
 from backend.chat.open_chat import OpenChat
+from backend.conversation.messages import Attachment, Message
 from backend.services import Services
 from backend.store.backups import RETENTION
 from ui.chat.composer import Composer
@@ -12,8 +12,8 @@ from ui.chat.find import FindBar
 from ui.chat.header import Header
 from ui.chat.setup import SetupPanel
 from ui.chat.transcript import Transcript
+from ui.notices import Notices
 from ui.parts import Action, column, frame, label, reading_column, row
-from ui.toast import Toast
 
 
 class ChatPane(QFrame):
@@ -21,19 +21,19 @@ class ChatPane(QFrame):
         self,
         services: Services,
         chat: OpenChat,
-        toast: Toast,
+        notices: Notices,
         show_models: Action,
         toggle_sidebar: Action,
     ) -> None:
         super().__init__()
-        self._services, self._chat, self._toast = services, chat, toast
+        self._services, self._chat, self._notices = services, chat, notices
         self._start = services.tasks.start
         self._welcome: QWidget | None = None
         self.setup = SetupPanel(services, chat)
         self.header = Header(services, chat, show_models, self.setup.toggle, toggle_sidebar)
         self.transcript = Transcript(chat, services.hosts["chat"], self)
         self.finder = FindBar(chat, self.transcript)
-        self.composer = Composer(services, chat, toast)
+        self.composer = Composer(services, chat, notices)
         self._greeting = label(look="title")
         self._greeting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._middle = QStackedLayout()
@@ -77,8 +77,8 @@ class ChatPane(QFrame):
     def read_aloud(self, message: Message) -> None:
         self.composer.voice.speaker.toggle(message.text)
 
-    def read_enclosure(self, enclosure: Enclosure) -> None:
-        self.composer.read_enclosure(enclosure)
+    def read_attachment(self, attachment: Attachment) -> None:
+        self.composer.read_attachment(attachment)
 
     def delete(self, message: Message) -> None:
         conversation = self._chat.conversation
@@ -90,7 +90,7 @@ class ChatPane(QFrame):
                 await self._services.history.undo(conversation, before)
                 await self._chat.reload()
 
-            self._toast.tell(
+            self._notices.tell(
                 f"Deleted. {'' if conversation.temporary else RETENTION}",
                 {"Undo": lambda: self._start(undo())},
             )
@@ -110,7 +110,7 @@ class ChatPane(QFrame):
         if self._chat.model is None and self._welcome is None:
             from ui.models.welcome import Welcome  # only a first run needs it
 
-            self._welcome = Welcome(self._services, self._toast)
+            self._welcome = Welcome(self._services, self._notices)
             self._middle.addWidget(self._welcome)
         elif self._chat.model and self._welcome:
             self._middle.removeWidget(self._welcome)

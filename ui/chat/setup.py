@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import structs
 from PySide6.QtWidgets import QFrame, QPlainTextEdit
 
-from backend.chat.messages import Setup
 from backend.chat.open_chat import OpenChat
+from backend.conversation.messages import Setup
 from backend.engine.sampling import Sampling
 from backend.services import Services
 from backend.settings import options

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from PySide6.QtWidgets import QFrame
 from shiboken6 import isValid
 
+from backend.engine.facts import Facts
+from backend.engine.fit import Forecast
 from backend.models.catalogue import Entry
 from backend.models.downloads import Download
-from backend.models.facts import Facts
-from backend.models.fit import Forecast
 from backend.models.library import LocalModel
 from backend.services import Services
 from backend.units import size_text

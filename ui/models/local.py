@@ -7,38 +7,40 @@ from typing import Any
 from msgspec import structs
 from PySide6.QtWidgets import QWidget
 
-from backend.engine.contract import Event, Progress
-from backend.engine.errands import FoundModel
 from backend.engine.tuning import Tuning
 from backend.models.library import LocalModel
+from backend.models.requests import FoundModel
 from backend.services import Services
 from backend.settings import options
 from backend.units import size_text
+from backend.workers.messages import Event, Progress
 from ui.dialogs import confirm, pick_files, show_beside
 from ui.models.cards import Card, fit_line
+from ui.notices import Notices
 from ui.parts import column, label, say, scrolling
 from ui.settings.form import Form
-from ui.toast import Toast
 
 PURPOSES = {"speech": "Speech to text", "embedding": "Searches documents"}
 
 
-async def add_paths(services: Services, toast: Toast, paths: Sequence[Path]) -> None:
+async def add_paths(services: Services, notices: Notices, paths: Sequence[Path]) -> None:
     def show(event: Event) -> None:
         if isinstance(event, Progress):
-            toast.tell(f"{event.stage}… {event.done / event.total:.0%}", lasting=True)
+            notices.tell(f"{event.stage}… {event.done / event.total:.0%}", lasting=True)
 
     for path in paths:
-        added = await services.shelf.add(path, on_event=show)
-        toast.tell(f"Added {added[0].title}." if len(added) == 1 else f"Added {len(added)} models.")
+        added = await services.manager.add(path, on_event=show)
+        notices.tell(
+            f"Added {added[0].title}." if len(added) == 1 else f"Added {len(added)} models."
+        )
 
 
 async def add_files(
-    services: Services, parent: QWidget, toast: Toast, *, folder: bool = False
+    services: Services, parent: QWidget, notices: Notices, *, folder: bool = False
 ) -> None:
     await add_paths(
         services,
-        toast,
+        notices,
         await pick_files(
             parent, "Add a model", "Models (*.gguf *.bin);;All files (*)", folder=folder
         ),
@@ -64,7 +66,7 @@ def found_card(services: Services, found: FoundModel) -> Card:
     if found.problem:
         say(card.note, found.problem, "warning")
     else:
-        card.add_button("Use", lambda: services.tasks.start(services.shelf.adopt(found)))
+        card.add_button("Use", lambda: services.tasks.start(services.manager.adopt(found)))
     return card
 
 
@@ -79,7 +81,7 @@ def local_card(
     async def remove() -> None:
         question = f"Delete {model.title} and free {size_text(model.facts.size)}?"
         if not model.owned or await confirm(parent, question, "Delete"):
-            await services.remove_model(model)
+            await services.inference.remove(model)
 
     card = Card(model.title, summary(model))
     if present:
@@ -104,7 +106,7 @@ def show_details(services: Services, parent: QWidget, model: LocalModel) -> None
 
     async def tune(name: str, value: Any) -> None:
         nonlocal tuning
-        await services.shelf.tune(model, tuning := structs.replace(tuning, **{name: value}))
+        await services.manager.tune(model, tuning := structs.replace(tuning, **{name: value}))
 
     size = f"{facts.parameters / 1e9:.2f} billion parameters"
     trained = f"trained on {facts.trained_context:,} tokens" if facts.trained_context else ""

@@ -11,17 +11,17 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from backend.engine.cores import usable_cores
-from backend.engine.errands import FoundModel
 from backend.models.catalogue import catalogue, first_offers
 from backend.models.library import LocalModel
+from backend.models.requests import FoundModel
 from backend.services import Services
 from backend.units import size_text
 from ui.models.cards import Card, OfferCard
 from ui.models.local import add_files, found_card, local_card
 from ui.models.search import HubSearch
+from ui.notices import Notices
 from ui.page import TabbedPage
 from ui.parts import Elided, add_action, button, label, passing_menu, pop_below
-from ui.toast import Toast
 
 RECOMMENDED = "Recommended"
 LOCAL = "On this computer"
@@ -36,9 +36,9 @@ def free_space(folder: Path) -> int:
 
 class ModelsPage(TabbedPage):
     def __init__(
-        self, services: Services, toast: Toast, use: Callable[[LocalModel], object]
+        self, services: Services, notices: Notices, use: Callable[[LocalModel], object]
     ) -> None:
-        self._services, self._toast, self._use = services, toast, use
+        self._services, self._notices, self._use = services, notices, use
         self._found: list[FoundModel] = []
         self._most = AT_ONCE
         self._machine = Elided(look="quiet")
@@ -46,7 +46,7 @@ class ModelsPage(TabbedPage):
         super().__init__(
             "Models", (RECOMMENDED, LOCAL, SPEECH, SEARCH), services.tasks, self._machine, self._add
         )
-        services.shelf.changed.connect(self._models_changed)
+        services.manager.changed.connect(self._models_changed)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -57,7 +57,7 @@ class ModelsPage(TabbedPage):
         services = self._services
         if tab == SEARCH:
             return [HubSearch(services, self._use)]
-        have = await services.shelf.models()
+        have = await services.manager.models()
         paths = {model.path for model in have}
         found = [each for each in self._found if each.path not in paths]
         if tab == LOCAL:
@@ -101,7 +101,7 @@ class ModelsPage(TabbedPage):
         ]
         used = sum(model.facts.size + model.facts.projector_size for model in have if model.owned)
         head = (
-            f"Parlour's own models take {size_text(used)}, in {services.shelf.folder}."
+            f"Parlour's own models take {size_text(used)}, in {services.manager.folder}."
             if makers
             else "There are no models here yet. Download one, or drop a GGUF file on this window."
         )
@@ -121,18 +121,18 @@ class ModelsPage(TabbedPage):
     def _offer_adding(self) -> None:
         services, menu = self._services, passing_menu(self)
         add_action(
-            menu, "A file…", lambda: services.tasks.start(add_files(services, self, self._toast))
+            menu, "A file…", lambda: services.tasks.start(add_files(services, self, self._notices))
         )
         add_action(
             menu,
             "A folder…",
-            lambda: services.tasks.start(add_files(services, self, self._toast, folder=True)),
+            lambda: services.tasks.start(add_files(services, self, self._notices, folder=True)),
         )
         pop_below(menu, self._add)
 
     async def _look_around(self) -> None:
         services = self._services
-        free = await asyncio.to_thread(free_space, services.shelf.folder)
+        free = await asyncio.to_thread(free_space, services.manager.folder)
         facts = [
             f"{psutil.virtual_memory().total / 2**30:.0f} GB memory",
             f"{usable_cores()} cores",
@@ -140,7 +140,7 @@ class ModelsPage(TabbedPage):
         ]
         self._machine.setText(" · ".join(facts))
         before = (self._found, services.machine.known.speeds)
-        self._found = await services.shelf.discover()
+        self._found = await services.manager.discover()
         if self._found != before[0]:
             self._models_changed()
         await services.machine.survey()

@@ -7,14 +7,13 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
 
-from backend.engine.errands import Describe, KeepToken, SearchHub
-from backend.engine.worker import call_once
 from backend.errors import ParlourError
+from backend.models.formats.naming import REPOSITORY, parse_repository
+from backend.models.hub.requests import BROWSER, Describe, KeepToken, SearchHub
 from backend.models.library import LocalModel
-from backend.models.naming import REPOSITORY, parse_repository
-from backend.models.shelf import BROWSER
 from backend.services import Services
 from backend.units import size_text
+from backend.workers.worker import call_once
 from ui.chat.body import MarkdownBody
 from ui.chat.slow_work import SlowWork
 from ui.dialogs import ask_text
@@ -84,7 +83,10 @@ class HubSearch(QFrame):
         return cards
 
     async def _describe(self, repo: str, quant: str | None) -> list[QWidget]:
-        found, have = await call_once(BROWSER, Describe(repo)), await self._services.shelf.models()
+        found, have = (
+            await call_once(BROWSER, Describe(repo)),
+            await self._services.manager.models(),
+        )
         if not isValid(self):
             return []
         widgets: list[QWidget] = [

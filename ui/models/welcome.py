@@ -7,8 +7,8 @@ from backend.models.catalogue import catalogue, first_offers
 from backend.services import Services
 from ui.models.cards import OfferCard
 from ui.models.local import add_files, found_card
+from ui.notices import Notices
 from ui.parts import button, clear, column, frame, label, reading_column, row, scrolling
-from ui.toast import Toast
 
 INTRODUCTION = (
     "Pick a model to talk to. It is downloaded once; from then on everything stays on "
@@ -17,14 +17,14 @@ INTRODUCTION = (
 
 
 class Welcome(QScrollArea):
-    def __init__(self, services: Services, toast: Toast) -> None:
+    def __init__(self, services: Services, notices: Notices) -> None:
         super().__init__()
         self._services = services
         self._offers = column(label("Seeing what suits this computer…", "quiet"))
         self._found = column()
         own = button(
             "I have a model file…",
-            lambda: services.tasks.start(add_files(services, self, toast)),
+            lambda: services.tasks.start(add_files(services, self, notices)),
             "link",
         )
         words = (label("Welcome to Parlour", "title"), label(INTRODUCTION))
@@ -53,7 +53,7 @@ class Welcome(QScrollArea):
                         first.setFocus()
         found = [
             each
-            for each in await services.shelf.discover()
+            for each in await services.manager.discover()
             if each.facts.kind == "chat" and not each.problem
         ]
         for each in found[:3] if isValid(self) else ():

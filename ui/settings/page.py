@@ -14,10 +14,10 @@ from backend.services import Services
 from backend.settings import Settings, options
 from backend.store import backups
 from ui.dialogs import confirm
+from ui.notices import Notices
 from ui.page import TabbedPage
 from ui.parts import button, column, frame, label, row
 from ui.settings.form import Choices, Form
-from ui.toast import Toast
 from ui.voice.level import LevelMeter, open_microphone
 
 LANGUAGES = (
@@ -30,8 +30,8 @@ TEST_SECONDS = 8
 
 
 class SettingsPage(TabbedPage):
-    def __init__(self, services: Services, toast: Toast) -> None:
-        self._services, self._toast = services, toast
+    def __init__(self, services: Services, notices: Notices) -> None:
+        self._services, self._notices = services, notices
         self._start = services.tasks.start
         self._options = list(options(Settings))
         super().__init__(
@@ -94,7 +94,7 @@ class SettingsPage(TabbedPage):
         return widgets
 
     async def _choices(self, tab: str) -> Choices:
-        models = await self._services.shelf.models()
+        models = await self._services.manager.models()
         choices = {
             kind: {m.name: m.title for m in models if m.kind == kind}
             for kind in ("speech", "embedding")
@@ -122,8 +122,8 @@ class SettingsPage(TabbedPage):
     async def _test(self, level: LevelMeter) -> None:
         microphone = await open_microphone(self._services.settings.current.microphone)
         microphone.heard.connect(level.add)
-        microphone.lost.connect(self._toast.warn)
-        self._toast.tell("Say something: the bars should move.")
+        microphone.lost.connect(self._notices.warn)
+        self._notices.tell("Say something: the bars should move.")
         try:
             await asyncio.sleep(TEST_SECONDS)
         finally:
@@ -133,9 +133,9 @@ class SettingsPage(TabbedPage):
         QGuiApplication.clipboard().setText(
             await asyncio.to_thread(self._services.profile.key_for_api)
         )
-        self._toast.tell("The key is on the clipboard.")
+        self._notices.tell("The key is on the clipboard.")
 
     async def _delete_backups(self) -> None:
         if await confirm(self, "Delete every backup? Your chats themselves stay.", "Delete"):
             await asyncio.to_thread(backups.delete_backups, self._services.profile.database)
-            self._toast.tell("The backups are deleted.")
+            self._notices.tell("The backups are deleted.")

@@ -19,8 +19,8 @@ from backend.voice.dictation import Dictation
 from backend.voice.phrases import BYTES_PER_SECOND
 from ui.chat.editor import Editor
 from ui.icons import IconButton
+from ui.notices import Notices
 from ui.parts import Elided, row
-from ui.toast import Toast
 from ui.voice.insertion import Insertion
 from ui.voice.level import LevelMeter, open_microphone
 from ui.voice.speaker import Speaker
@@ -29,9 +29,9 @@ HELD_SECONDS = 0.5  # a press that lasts longer is hold-to-talk
 ECHO_SECONDS = 0.5  # for the room and the sound card to fall silent
 
 
-async def has_speech_model(services: Services, toast: Toast) -> bool:
+async def has_speech_model(services: Services, notices: Notices) -> bool:
     """Offers one that suits the machine if there is none."""
-    if await services.shelf.models("speech"):
+    if await services.manager.models("speech"):
         return True
     offer = speech_offer(catalogue("speech"), usable_cores())
     download = {
@@ -39,7 +39,7 @@ async def has_speech_model(services: Services, toast: Toast) -> bool:
             offer.title, offer.sources
         )
     }
-    toast.tell(
+    notices.tell(
         f"Speech needs a model, which then works offline. {offer.title} suits this computer.",
         download,
         lasting=True,
@@ -48,15 +48,17 @@ async def has_speech_model(services: Services, toast: Toast) -> bool:
 
 
 class VoicePane(QFrame):
-    def __init__(self, services: Services, chat: OpenChat, editor: Editor, toast: Toast) -> None:
+    def __init__(
+        self, services: Services, chat: OpenChat, editor: Editor, notices: Notices
+    ) -> None:
         super().__init__()
-        self._services, self._chat, self._editor, self._toast = services, chat, editor, toast
+        self._services, self._chat, self._editor, self._notices = services, chat, editor, notices
         self._task: asyncio.Task[object] | None = None
         self._stop = asyncio.Event()
         self._landed = asyncio.Event()
         self._landed.set()
         self._pressed_at = 0.0
-        self.speaker = Speaker(toast)
+        self.speaker = Speaker(notices)
         self._level, self.status = LevelMeter(), Elided(look="quiet")
         self.microphone = IconButton("microphone", "Dictate")
         self.microphone.pressed.connect(self.press)
@@ -149,7 +151,7 @@ class VoicePane(QFrame):
     async def _dictate(self) -> bool:
         """False if the microphone or the model was missing, or went."""
         services = self._services
-        if not await has_speech_model(services, self._toast):
+        if not await has_speech_model(services, self._notices):
             return False
         self.status.setText("Opening the microphone…")
         microphone = await open_microphone(services.settings.current.microphone)
@@ -168,7 +170,7 @@ class VoicePane(QFrame):
 
         def lose(problem: str) -> None:
             troubles.append(problem)
-            self._toast.warn(problem)
+            self._notices.warn(problem)
             self._stop.set()
 
         async def stop_when_asked() -> None:
@@ -208,5 +210,5 @@ class VoicePane(QFrame):
                 self._stop.set()
                 again = asyncio.Event()
                 actions = {"Try again": again.set, "Discard it": self.cancel}
-                self._toast.tell(f"{problem} What you said has been kept.", actions, lasting=True)
+                self._notices.tell(f"{problem} What you said has been kept.", actions, lasting=True)
                 await again.wait()

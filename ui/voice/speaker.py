@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 
 from backend.chat.reply import Reply
 from backend.voice.sentences import Sentences
-from ui.toast import Toast
+from ui.notices import Notices
 
 if TYPE_CHECKING:
     from PySide6.QtTextToSpeech import QTextToSpeech
@@ -16,11 +16,11 @@ NO_VOICE = "This computer has no voice to read with. On Linux, install speech-di
 
 
 class Speaker(QObject):
-    def __init__(self, toast: Toast) -> None:
-        super().__init__(toast)
+    def __init__(self, notices: Notices) -> None:
+        super().__init__(notices)
         self.silent = asyncio.Event()
         self.silent.set()
-        self._toast = toast
+        self._notices = notices
         self._voice: QTextToSpeech | None = None
         self._waiting: list[str] = []
         self._reply: Reply | None = None
@@ -86,4 +86,4 @@ class Speaker(QObject):
     def _fail(self) -> None:
         self.stop()
         self._voice = None
-        self._toast.warn(NO_VOICE)
+        self._notices.warn(NO_VOICE)

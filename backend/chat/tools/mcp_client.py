@@ -6,24 +6,24 @@ from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from msgspec import Struct
 
+from backend.chat.tools.requests import CallTool, ConnectTools, ToolList, ToolOutput
 from backend.engine.contract import Tool
-from backend.engine.errands import CallTool, ConnectTools, ToolList, ToolOutput
-from backend.engine.jobs import Engine, Job
-from backend.engine.wire import Result
 from backend.errors import ParlourError
+from backend.workers.jobs import Handler, Job
 
 
 def innermost(error: BaseException) -> BaseException:
     return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
-class McpClient(Engine):
+class McpClient(Handler):
     def __init__(self) -> None:
         self._open = ExitStack()  # until the worker ends, which ends the server too
         self._portal = self._open.enter_context(start_blocking_portal())
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         try:
             match request := job.request:
                 case ConnectTools():

@@ -4,12 +4,11 @@ import asyncio
 
 import msgspec
 
+from backend.chat.tools.requests import CLIENT, CallTool, ConnectTools, ToolOutput
 from backend.engine.contract import Tool
-from backend.engine.errands import CallTool, ConnectTools, ToolOutput
-from backend.engine.worker import Worker
 from backend.errors import ParlourError
+from backend.workers.worker import Worker
 
-CLIENT = "backend.chat.tools.mcp_client:McpClient"
 START_SECONDS = 60
 CALL_SECONDS = 120
 

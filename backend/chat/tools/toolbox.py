@@ -8,11 +8,11 @@ from datetime import datetime
 from msgspec import structs
 from psygnal import Signal
 
-from backend.chat.messages import Conversation, Message, ToolResult
 from backend.chat.reply import Verdict
 from backend.chat.tools.calculator import calculate
 from backend.chat.tools.servers import Server, parse_servers
-from backend.chat.turns import quote_passages
+from backend.conversation.messages import Conversation, Message, ToolResult
+from backend.conversation.prompt import quote_passages
 from backend.documents.retrieval import Retrieval, indexed_documents
 from backend.engine.contract import Call, Tool
 from backend.errors import ParlourError

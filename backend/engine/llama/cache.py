@@ -12,10 +12,10 @@ import llama_cpp as ll
 import numpy as np
 from numpy.typing import NDArray
 
-from backend.chat.prompts import common_length
+from backend.engine.fit import BATCH, CHECKPOINT_BYTES, MOST_CHECKPOINTS
 from backend.engine.llama.model import Model
+from backend.engine.prompting.builder import common_length
 from backend.errors import ParlourError
-from backend.models.fit import BATCH, CHECKPOINT_BYTES, MOST_CHECKPOINTS
 
 if TYPE_CHECKING:
     from backend.engine.llama.vision import Vision

@@ -5,30 +5,30 @@ from contextlib import closing
 
 from msgspec import structs
 
-from backend.chat.prompts import Built, PromptBuilder, common_length
-from backend.chat.reply_stream import ReplyStream
-from backend.chat.tool_format import call_schema
 from backend.engine.contract import (
     Finished,
     FinishReason,
     Generate,
     Load,
     Prepare,
-    Progress,
     Prompt,
     Timings,
     Token,
     Turn,
     Usage,
 )
-from backend.engine.jobs import Job
 from backend.engine.llama.cache import Cache
-from backend.engine.llama.keeper import Keeper
 from backend.engine.llama.model import Model
 from backend.engine.llama.reader import Reader
 from backend.engine.llama.sampler import Sampler, recommended_sampling
+from backend.engine.llama.snapshot_file import SnapshotFile
 from backend.engine.llama.writer import Writer
+from backend.engine.prompting.builder import Built, PromptBuilder, common_length
+from backend.engine.prompting.reply_stream import ReplyStream
+from backend.engine.prompting.tool_format import call_schema
 from backend.errors import ParlourError
+from backend.workers.jobs import Job
+from backend.workers.messages import Progress
 
 
 class ChatModel:
@@ -41,7 +41,7 @@ class ChatModel:
 
             vision = Vision(model, load.projector)
         self.cache = Cache(model, vision)
-        self.keeper = Keeper(load, model, self.cache)
+        self.snapshot = SnapshotFile(load, model, self.cache)
         self._model = model
         self._prompts = PromptBuilder(
             model.vocabulary,
@@ -117,7 +117,7 @@ class ChatModel:
         job.emit(prompt.fit)
         if written:
             prompt = prompt._replace(tokens=[*prompt.tokens, *written])
-        self.keeper.switch_to(source.chat, prompt.tokens)
+        self.snapshot.switch_to(source.chat, prompt.tokens)
         if most is not None and len(prompt.tokens) - self.cache.usable_for(prompt.tokens) > most:
             return prompt, 0
         self.cache.keep_prefix_of(prompt.tokens)

@@ -6,9 +6,9 @@ import llama_cpp as ll
 import numpy as np
 
 from backend.engine.contract import Vectors
-from backend.engine.jobs import Job
 from backend.engine.llama.model import EMBEDDED_AT_ONCE, Model
 from backend.errors import ParlourError, TooLong
+from backend.workers.jobs import Job
 
 # Attention is computed over the whole batch, so on a CPU only short texts gain from sharing one.
 CPU_BATCH_TOKENS = 256

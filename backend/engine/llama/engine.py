@@ -4,35 +4,27 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from backend.engine.contract import (
-    Done,
-    Embed,
-    Forget,
-    Generate,
-    Load,
-    Loaded,
-    Prepare,
-    Progress,
-    Survey,
-)
-from backend.engine.jobs import Engine, Job
+from msgspec import Struct
+
+from backend.engine.contract import Embed, Forget, Generate, Load, Loaded, Prepare, Survey
+from backend.engine.fit import share_on_gpu
 from backend.engine.llama import native
 from backend.engine.llama.model import Model
-from backend.engine.wire import Result
-from backend.models.fit import share_on_gpu
+from backend.workers.jobs import Handler, Job
+from backend.workers.messages import Done, Progress
 
 if TYPE_CHECKING:
     from backend.engine.llama.chat import ChatModel
     from backend.engine.llama.embedder import Embedder
 
 
-class LlamaEngine(Engine):
+class LlamaEngine(Handler):
     def __init__(self) -> None:
         native.start()
         self.chat: ChatModel | None = None
         self._embedder: Embedder | None = None
 
-    def handle(self, job: Job) -> Result:
+    def handle(self, job: Job) -> Struct:
         match request := job.request:
             case Load():
                 return self._load(request, job)
@@ -42,7 +34,7 @@ class LlamaEngine(Engine):
                 self.chat.prepare(request, job)
                 return Done()
             case Forget() if self.chat:
-                self.chat.keeper.forget(request.chat)
+                self.chat.snapshot.forget(request.chat)
                 return Done()
             case Embed() if self._embedder:
                 return self._embedder.embed(request.texts, job, cut=request.cut)
@@ -54,8 +46,8 @@ class LlamaEngine(Engine):
 
     def rest(self) -> None:
         if self.chat:
-            self.chat.keeper.save()
-            self.chat.keeper.finish_writing()
+            self.chat.snapshot.save()
+            self.chat.snapshot.finish_writing()
 
     def _load(self, request: Load, job: Job) -> Loaded:
         shown = 0.0

@@ -11,10 +11,10 @@ import psutil
 
 from backend.engine.contract import Load
 from backend.engine.cores import FreeCores, usable_cores
+from backend.engine.fit import BATCH, MOST_OUTPUTS, Plan, needs, plans
 from backend.engine.llama import native
 from backend.engine.llama.vocabulary import Vocabulary
 from backend.errors import ParlourError
-from backend.models.fit import BATCH, MOST_OUTPUTS, Plan, needs, plans
 from backend.units import size_text
 
 CACHE_TYPES = {"f16": ll.GGML_TYPE_F16, "q8_0": ll.GGML_TYPE_Q8_0, "q4_0": ll.GGML_TYPE_Q4_0}

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 
-from backend.chat.prompts import Built
+from backend.engine.fit import BATCH
 from backend.engine.llama.cache import Cache
-from backend.models.fit import BATCH
+from backend.engine.prompting.builder import Built
 
 # The CPU's fast attention kernel works on this many tokens at once, and is not used for fewer.
 TILE = 64

@@ -11,12 +11,12 @@ import numpy as np
 from msgspec import structs
 
 from backend.engine.contract import Load, Machine, Speed
+from backend.engine.facts import Facts
 from backend.engine.llama import native
 from backend.engine.llama.cache import Cache
 from backend.engine.llama.model import Model
 from backend.engine.tuning import Tuning
 from backend.errors import ParlourError
-from backend.models.inspection import inspect_model
 
 WIDTH, FEED_FORWARD, HEADS, VOCABULARY = 1024, 4096, 16, 32
 Type = gguf.GGMLQuantizationType
@@ -26,7 +26,7 @@ PROBES = ((12, 1, Type.Q8_0), (12, 1, Type.Q4_0), (24, 8, Type.Q8_0))
 SECONDS_EACH = 0.4
 
 
-def write_probe(path: Path, layers: int, thinning: int, stored_as: Type) -> None:
+def write_probe(path: Path, layers: int, thinning: int, stored_as: Type) -> Facts:
     width, hidden = WIDTH // thinning, FEED_FORWARD // thinning
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_block_count(layers)
@@ -55,6 +55,9 @@ def write_probe(path: Path, layers: int, thinning: int, stored_as: Type) -> None
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    weights = VOCABULARY * width + sum(rows * columns for rows, columns in matrices.values())
+    size = path.stat().st_size
+    return Facts("chat", "llama", size, parameters=weights, trained_context=256, layers=layers)
 
 
 def step_seconds(load: Load, device: str) -> float:
@@ -92,8 +95,8 @@ def survey(*, measure: bool) -> Machine:
         with tempfile.TemporaryDirectory() as folder:
             loads = []
             for index, probe in enumerate(PROBES):
-                write_probe(path := Path(folder, f"{index}.gguf"), *probe)
-                loads.append(Load(str(path), inspect_model(path)))
+                path = Path(folder, f"{index}.gguf")
+                loads.append(Load("llama.cpp", str(path), write_probe(path, *probe)))
             for device in ("CPU", *(gpu.name for gpu in gpus)):
                 with suppress(ParlourError):
                     speeds[device] = speed_of(device, loads)

@@ -17,10 +17,10 @@ from llama_cpp import mtmd_cpp as mtmd
 from numpy.typing import NDArray
 from PIL import Image
 
+from backend.engine.fit import BATCH
 from backend.engine.llama import native
 from backend.engine.llama.model import Model
 from backend.errors import ParlourError
-from backend.models.fit import BATCH
 
 ENCODED_BYTES = 256_000_000
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import llama_cpp as ll
 
-from backend.chat import reasoning
+from backend.engine.prompting import reasoning
 
 if TYPE_CHECKING:
-    from backend.chat.template import ChatTemplate
+    from backend.engine.prompting.template import ChatTemplate
 
 RESERVED = ll.LLAMA_TOKEN_ATTR_CONTROL | ll.LLAMA_TOKEN_ATTR_UNKNOWN
 
@@ -28,7 +28,9 @@ class Vocabulary:
         self.piece = cache(self._piece_afresh)
 
     def template(self) -> "ChatTemplate":
-        from backend.chat.template import ChatTemplate  # Jinja loads while the model does
+        from backend.engine.prompting.template import (
+            ChatTemplate,  # Jinja loads while the model does
+        )
 
         return ChatTemplate(
             self.template_source,

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from backend.engine.contract import Progress
 from backend.errors import ParlourError
 from backend.models.convert.bert import BertRecipe
 from backend.models.convert.gpt2 import Gpt2Recipe
@@ -12,8 +11,9 @@ from backend.models.convert.llama import LlamaRecipe
 from backend.models.convert.recipe import GgufRecipe
 from backend.models.convert.source import Source
 from backend.models.convert.whisper import WhisperRecipe
-from backend.models.download import require_space
-from backend.models.naming import safe_name
+from backend.models.disk import require_space
+from backend.models.formats.naming import safe_name
+from backend.workers.messages import Progress
 
 RECIPES: dict[str, type[GgufRecipe | WhisperRecipe]] = {
     "LlamaForCausalLM": LlamaRecipe,

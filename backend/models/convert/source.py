@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backend.errors import ParlourError
-from backend.models.naming import safe_name
+from backend.models.formats.naming import safe_name
 
 INDEX = "model.safetensors.index.json"
 # Everything that decides whether a model can be converted. config.json must come first.

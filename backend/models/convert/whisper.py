@@ -11,7 +11,7 @@ from gguf import GGMLQuantizationType as Stored
 from backend.engine.contract import SAMPLE_RATE
 from backend.models.convert.recipe import OnStage
 from backend.models.convert.source import Array, Source, to_float32
-from backend.models.inspection import WHISPER_MAGIC
+from backend.models.formats.inspection import WHISPER_MAGIC
 
 FFT_BINS = 201
 # The file's type, where the thousands are ggml's quantisation version, and its matrices' type.

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from backend.chat.messages import Attachment, Part, Passage, Text
+from backend.conversation.messages import AttachedText, Part, Passage, Text
 from backend.store.archive import FORMAT, Archived
 from backend.store.transfer.tree import Node, assemble, clean, missing, said
 
@@ -72,8 +72,10 @@ def claude_parts(message: Json) -> list[Part]:
     parts: list[Part] = []
     for file in message.get("attachments") or ():
         name = clean(file.get("file_name")) or "Pasted text"
-        parts.append(Attachment(name, (Passage(name, None, clean(file.get("extracted_content"))),)))
-    named = {part.name for part in parts if isinstance(part, Attachment)}
+        parts.append(
+            AttachedText(name, (Passage(name, None, clean(file.get("extracted_content"))),))
+        )
+    named = {part.name for part in parts if isinstance(part, AttachedText)}
     for file in message.get("files") or ():
         parts += missing(file.get("file_name")) if file.get("file_name") not in named else []
     written: list[Part] = []

@@ -9,9 +9,9 @@ import apsw
 import msgspec
 from markdown_it.renderer import RendererHTML
 
-from backend.chat.markdown import blocks, parser
-from backend.chat.messages import (
-    Attachment,
+from backend.conversation.markdown import blocks, parser
+from backend.conversation.messages import (
+    AttachedText,
     Excerpts,
     Message,
     Part,
@@ -21,7 +21,7 @@ from backend.chat.messages import (
     ToolCall,
     ToolResult,
 )
-from backend.chat.turns import quote_passages
+from backend.conversation.prompt import quote_passages
 from backend.store import archive, chats
 from backend.store.archive import FORMAT, Archived
 
@@ -51,7 +51,7 @@ def aside(part: Part) -> tuple[str, str]:
     match part:
         case Reasoning():
             return "Reasoning", part.text.strip()
-        case Attachment():
+        case AttachedText():
             return f"Attached: {part.name}", quote_passages(part.pages)
         case Excerpts():
             return "Passages", quote_passages(part.passages)

@@ -16,14 +16,14 @@ from typing import IO, Any, NamedTuple
 import apsw
 import ijson
 
-from backend.engine.contract import Progress
-from backend.engine.errands import Imported
 from backend.errors import ParlourError
 from backend.store import archive
 from backend.store.archive import Archived
 from backend.store.transactions import transaction
 from backend.store.transfer.apps import from_jan, recognise
+from backend.store.transfer.requests import Imported
 from backend.store.transfer.tree import clean
+from backend.workers.messages import Progress
 
 MOST_UNPACKED = 5_000_000_000
 TRANSACTION_SECONDS = 0.05  # the window writes in the gaps

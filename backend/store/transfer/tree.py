@@ -8,7 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from backend.chat.messages import Chat, Details, Message, Part, Reasoning, Setup, Text, first_title
+from backend.conversation.messages import (
+    Chat,
+    Details,
+    Message,
+    Part,
+    Reasoning,
+    Setup,
+    Text,
+    first_title,
+)
 from backend.store.archive import Archived
 from backend.store.search import fold
 

@@ -1,0 +1,42 @@
+"""The downloadable variants of a model, read from a repository's file names."""
+
+from collections.abc import Iterable
+
+from backend.errors import ParlourError
+from backend.models.formats.naming import is_projector, model_stem, quant_in, split_parts
+
+PREFERRED = ("Q4_K_M", "MXFP4", "MXFP4_MOE", "Q4_K_S", "Q4_0", "IQ4_XS", "Q5_K_M", "Q6_K", "Q8_0")
+HELPER_FILES = ("imatrix", "mtp-", "draft", "eagle")
+
+
+def variants(names: Iterable[str]) -> dict[str, list[str]]:
+    """From a label to its files. A split model with a part missing is left out."""
+    present = set(names)
+    found: dict[str, list[str]] = {}
+    for name in sorted(present, key=lambda name: (len(name), name)):
+        stem, parts = model_stem(name), split_parts(name)
+        if name.endswith(".bin") and name.startswith("ggml-"):
+            found[stem.removeprefix("ggml-")] = [name]
+        elif (
+            name.lower().endswith(".gguf")
+            and not (is_projector(name) or stem.lower().startswith(HELPER_FILES))
+            and name == parts[0]
+            and present.issuperset(parts)
+        ):
+            label = quant_in(name)
+            found[label if label and label not in found else stem] = parts
+    return found
+
+
+def recommended(labels: Iterable[str]) -> str:
+    present = list(labels)
+    return next((label for label in (*PREFERRED, "base") if label in present), present[0])
+
+
+def choose(repo: str, found: dict[str, list[str]], wanted: str | None) -> list[str]:
+    if wanted is None:
+        return found[recommended(found)]
+    for label, files in found.items():
+        if wanted.lower() == label.lower():
+            return files
+    raise ParlourError(f"{repo} has no {wanted}. It offers: {', '.join(sorted(found))}.")
