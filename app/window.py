@@ -1,6 +1,7 @@
 """Starts the window, and keeps what runs beside it: the command socket, the API and backups."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -18,19 +19,19 @@ from PySide6.QtCore import QEvent
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
-from app.commands import Dictate, Raise, perform
+from app.commands import Dictate, Raise, Refresh, perform
 from app.instance import Instance, relay
 from backend.errors import ParlourError, explain
 from backend.profile import Profile
 from backend.services import Services
-from backend.store.backups import back_up_if_due
-from backend.store.database import Damaged
 from backend.tasks import log_bug
 from backend.workers.messages import OnEvent, Request, ignore
 from ui.dialogs import confirm
 from ui.garbage import collect_on_gui_thread
 from ui.theme import Theme
 from ui.window import MainWindow
+
+log = logging.getLogger(__name__)
 
 FIRST_BACKUP_SECONDS = 60
 BACKUP_CHECK_SECONDS = 3600
@@ -50,10 +51,11 @@ class Session:
     async def run(self, files: Sequence[str] = ()) -> None:
         services, window = self.services, self.window
         window.show()
+        log.info("The window is open")
         try:
             self._instance.serve(self._handle, services.tasks)
             services.tasks.start(window.start())
-            services.tasks.start(self._keep_backups())
+            services.tasks.start(self._look_after_store())
             services.settings.changed.connect(self._switch_api)
             self._switch_api()
             window.take_files([Path(file) for file in files])
@@ -65,28 +67,39 @@ class Session:
             await services.close()
 
     async def _ready_to_close(self) -> bool:
-        await self.window.close_wanted.wait()
+        window, loss = self.window, ""
+        await window.close_wanted.wait()
         try:
-            await self.window.save()
+            await window.save()
         except (ParlourError, OSError) as error:
-            if self.window.chat.draft.unsaved:
-                return await confirm(
-                    self.window,
-                    f"What you typed could not be saved. {explain(error)}",
-                    "Quit anyway",
-                )
-        return True
+            if window.chat.unsaved:
+                loss = f"What you typed could not be saved. {explain(error)}"
+        if window.pane.composer.voice.input.failed:
+            loss = "Something that you dictated has not become text, and quitting drops it."
+        if not loss:
+            return True
+        window.close_wanted.clear()
+        asking = asyncio.create_task(confirm(window, loss, "Quit anyway"))
+        insisting = asyncio.create_task(window.close_wanted.wait())  # a second Quit, or a signal
+        await asyncio.wait([asking, insisting], return_when="FIRST_COMPLETED")
+        insisting.cancel()
+        asking.cancel()
+        return window.close_wanted.is_set() or asking.result()
 
     async def _handle(self, command: Request[Any], on_event: OnEvent) -> Struct:
         window = self.window
         if isinstance(command, Raise | Dictate):
-            window.showNormal() if window.isMinimized() else window.raise_()
+            if window.isMinimized():
+                window.showNormal()
+            window.raise_()
             window.activateWindow()
         if isinstance(command, Raise):
             window.take_files([Path(file) for file in command.files])
         if isinstance(command, Dictate):
-            window.show_page("Chat")
+            window.show_page("chat")
             window.pane.composer.voice.toggle()
+        if isinstance(command, Refresh):
+            self.services.tasks.start(window.chat.reload())
         return await perform(self.services, command, on_event)
 
     def _switch_api(self) -> None:
@@ -109,16 +122,19 @@ class Session:
             before.cancel()
         self._api = (port, self.services.tasks.start(serve(port))) if port else None
 
-    async def _keep_backups(self) -> None:
-        await asyncio.sleep(FIRST_BACKUP_SECONDS)
+    async def _look_after_store(self) -> None:
+        services, wait = self.services, FIRST_BACKUP_SECONDS
         while True:
             try:
-                await asyncio.to_thread(back_up_if_due, self.services.profile.database)
-            except Damaged:
-                self.services.database.damaged.emit()
+                await services.bin.tidy()
+            except (ParlourError, OSError) as error:
+                log.warning("The bin could not be tidied: %s", explain(error))
+            await asyncio.sleep(wait)
+            wait = BACKUP_CHECK_SECONDS
+            try:
+                await services.backups.make_if_due()
             except (ParlourError, OSError) as error:
                 self.window.notices.warn(f"Today's backup failed. {explain(error)}")
-            await asyncio.sleep(BACKUP_CHECK_SECONDS)
 
 
 class Application(QApplication):
@@ -134,7 +150,7 @@ class Application(QApplication):
 
 
 def take_over(instance: Instance, files: Sequence[str]) -> bool:
-    """False once the window that is already open has been raised instead."""
+    """Claims the profile. Returns False once it has raised a window that is open instead."""
     deadline = time.monotonic() + HANDOVER_SECONDS
     while not instance.claim():  # its holder may be starting, or on its way out
         if connection := instance.connect():

@@ -5,7 +5,10 @@ from typing import get_args
 from backend.chat.answering import Answerer
 from backend.chat.asking import Asker
 from backend.chat.attaching import Attacher
+from backend.chat.backups import Backups
+from backend.chat.bin import Bin
 from backend.chat.history import History
+from backend.chat.open_chat import OpenChat
 from backend.chat.service import ChatService
 from backend.chat.tools.toolbox import Toolbox
 from backend.documents.retrieval import Retrieval
@@ -35,6 +38,7 @@ class Services:
         priorities = Priorities()
         self.machine = ThisMachine(profile.root / "machine.json", priorities)
         self.manager = manager = ModelManager(profile, settings, self.machine)
+        manager.warned.connect(tasks.failed)
         self.downloads = Downloads(profile.root / "downloads.json", manager, tasks)
         self.budget = MemoryBudget()
         self.hosts = {
@@ -49,7 +53,7 @@ class Services:
 
         self.speech = Speech(self.hosts["speech"], manager, settings)
         self.recordings = Recordings(self.speech)
-        self.history = History(self.database, self.hosts["chat"], profile.snapshots)
+        self.history = History(self.database, tasks)
         self.retrieval = Retrieval(self.history.store, self.hosts["embedding"], manager, tasks)
         self.attacher = Attacher(self.retrieval, self.recordings)
         self.toolbox = Toolbox(settings, self.retrieval)
@@ -58,8 +62,13 @@ class Services:
         self.chats = ChatService(
             self.history, self.answerer, self.retrieval, manager, settings, tasks
         )
+        self.bin = Bin(self.chats, profile.database, profile.snapshots)
+        self.backups = Backups(self.history, profile.database)
         asker = Asker(self.chats, self.attacher, manager)
         self.inference = Inference(manager, self.hosts, self.recordings, asker)
+
+    def open_chat(self) -> OpenChat:
+        return OpenChat(self.chats, self.bin, self.manager, self.settings, self.tasks)
 
     async def close(self) -> None:
         await self.tasks.close()

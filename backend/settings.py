@@ -1,10 +1,7 @@
 """Every setting, declared once. The form and the reference page derive from this."""
 
 import asyncio
-import json
-import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -15,26 +12,25 @@ from psygnal import Signal
 from backend.conversation.messages import Setup
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
-from backend.profile import write_file
-
-log = logging.getLogger(__name__)
+from backend.profile import read_json, write_json
+from backend.salvage import salvage, with_changes
 
 
 def about(section: str, title: str, description: str, choices: str = "", **limits: Any) -> Meta:
-    """`choices` names a list that only the running app knows, such as the microphones."""
+    """Describes a setting. `choices` names a list that only the running app knows."""
     extra = {"section": section, "choices": choices}
     return Meta(title=title, description=description, extra=extra, **limits)
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
     theme: Annotated[
-        Literal["system", "light", "dark"], about("General", "Theme", "The window's colours.")
+        Literal["system", "light", "dark"], about("general", "Theme", "The window's colours.")
     ] = "system"
-    text_size: Annotated[int, about("General", "Text size", "In pixels.", ge=11, le=28)] = 15
+    text_size: Annotated[int, about("general", "Text size", "In pixels.", ge=11, le=28)] = 15
     system_prompt: Annotated[
         str,
         about(
-            "General",
+            "general",
             "Instructions",
             "What the model is told at the start of each new chat.",
             "lines",
@@ -42,28 +38,28 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     ] = ""
 
     microphone: (
-        Annotated[str, about("Voice", "Microphone", "Automatic follows the system.", "microphones")]
+        Annotated[str, about("voice", "Microphone", "Automatic follows the system.", "microphones")]
         | None
     ) = None
     speech_model: (
-        Annotated[str, about("Voice", "Speech model", "Automatic is the newest.", "speech")] | None
+        Annotated[str, about("voice", "Speech model", "Automatic is the newest.", "speech")] | None
     ) = None
     language: (
         Annotated[
             str,
             about(
-                "Voice", "Language", "Automatic detects it once for each dictation.", "languages"
+                "voice", "Language", "Automatic detects it once for each dictation.", "languages"
             ),
         ]
         | None
     ) = None
     translate: Annotated[
-        bool, about("Voice", "Translate to English", "Write English, whatever you speak.")
+        bool, about("voice", "Translate to English", "Write English, whatever you speak.")
     ] = False
     vocabulary: Annotated[
         str,
         about(
-            "Voice",
+            "voice",
             "Your words",
             "Names and terms that dictation should know, separated by commas.",
             "lines",
@@ -71,13 +67,13 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         ),
     ] = ""
     read_aloud: Annotated[
-        bool, about("Voice", "Read replies aloud", "With the system's voice, as they are written.")
+        bool, about("voice", "Read replies aloud", "With the system's voice, as they are written.")
     ] = False
 
     built_in_tools: Annotated[
         bool,
         about(
-            "Tools",
+            "tools",
             "Built-in tools",
             "Let the model use a calculator, the clock and a search of attached documents.",
         ),
@@ -85,7 +81,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     mcp_tools: Annotated[
         bool,
         about(
-            "Tools",
+            "tools",
             "MCP servers",
             "Let the model use the servers below. Each call waits for your approval.",
         ),
@@ -93,28 +89,28 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     mcp_servers: Annotated[
         str,
         about(
-            "Tools", "Servers", 'The usual JSON: {"mcpServers": {"name": {"command": …}}}', "lines"
+            "tools", "Servers", 'The usual JSON: {"mcpServers": {"name": {"command": …}}}', "lines"
         ),
     ] = ""
     allowed_tools: Annotated[
         tuple[str, ...],
-        about("Tools", "Always allowed", "MCP tools that run without asking, one on each line."),
+        about("tools", "Always allowed", "MCP tools that run without asking, one on each line."),
     ] = ()
 
     api: Annotated[
-        bool, about("Local API", "Serve the API", "Let programs on this computer use your models.")
+        bool, about("api", "Serve the API", "Let programs on this computer use your models.")
     ] = False
-    api_port: Annotated[int, about("Local API", "Port", "On 127.0.0.1.", ge=1024, le=65535)] = 7275
+    api_port: Annotated[int, about("api", "Port", "On 127.0.0.1.", ge=1024, le=65535)] = 7275
 
     models_folder: (
-        Annotated[str, about("Advanced", "Models folder", "Where new models are put.", "folder")]
+        Annotated[str, about("advanced", "Models folder", "Where new models are put.", "folder")]
         | None
     ) = None
     embedding_model: (
         Annotated[
             str,
             about(
-                "Advanced", "Embedding model", "Searches large documents by meaning.", "embedding"
+                "advanced", "Embedding model", "Searches large documents by meaning.", "embedding"
             ),
         ]
         | None
@@ -122,7 +118,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     unload_minutes: Annotated[
         int,
         about(
-            "Advanced",
+            "advanced",
             "Unload after",
             "Idle minutes before a model frees its memory; 0 for never.",
             ge=0,
@@ -133,7 +129,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         Annotated[
             int,
             about(
-                "Advanced",
+                "advanced",
                 "Context length",
                 "Tokens that a model keeps in mind. Automatic is 16,384 where it fits.",
                 ge=256,
@@ -145,7 +141,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     threads: (
         Annotated[
             int,
-            about("Advanced", "Threads", "Automatic is one for each physical core.", ge=1, le=256),
+            about("advanced", "Threads", "Automatic is one for each physical core.", ge=1, le=256),
         ]
         | None
     ) = None
@@ -181,32 +177,25 @@ def options(declaration: type[Struct]) -> Iterator[Option]:
                 texts["description"],
                 kind.type,
                 field.default,
-                extra.get("section", "Advanced"),
+                extra.get("section", "advanced"),
                 extra.get("choices", ""),
             )
-
-
-def valid_part(values: object, declaration: type[Struct]) -> dict[str, Any]:
-    """A bad value resets only itself."""
-    kept: dict[str, Any] = {}
-    for name, value in values.items() if isinstance(values, dict) else ():
-        candidate = {name: valid_part(value, Sampling) if name == "sampling" else value}
-        try:
-            msgspec.convert(candidate, declaration, strict=False)
-            kept |= candidate
-        except msgspec.ValidationError as error:
-            log.warning("A setting is ignored: %s", error)
-    return kept
 
 
 class SettingsFile:
     changed = Signal(Settings)
 
     def __init__(self, path: Path) -> None:
-        self.problem = ""
         self._path = path
         self._writing = asyncio.Lock()
-        self.current = msgspec.convert(valid_part(self._read(), Settings), Settings, strict=False)
+        stored, self.problem = read_json(path, dict[str, Any]())
+        self.current, rejected = salvage(stored, Settings)
+        self._saved = self.current
+        if rejected:
+            self.problem = (
+                f"Some settings are not understood, and are ignored: {', '.join(rejected)}. "
+                f"They are still in {path}."
+            )
 
     async def update(self, **changes: Any) -> None:
         changed = structs.replace(self.current, **changes)
@@ -218,21 +207,14 @@ class SettingsFile:
             raise ParlourError(f"That value is out of range: {error}.") from None
         self.changed.emit(self.current)
         async with self._writing:
-            await asyncio.to_thread(
-                write_file, self._path, msgspec.json.format(msgspec.json.encode(self.current))
-            )
+            await asyncio.to_thread(self._save, self.current)
 
-    def _read(self) -> object:
-        try:
-            return json.loads(self._path.read_bytes())
-        except FileNotFoundError:
-            return {}
-        except ValueError as error:
-            aside = self._path.with_suffix(".damaged")
-            with suppress(OSError):
-                self._path.replace(aside)
-            self.problem = (
-                f"Your settings were not valid JSON ({error}), so the defaults apply. "
-                f"The file is now at {aside}."
-            )
-            return {}
+    def _save(self, settings: Settings) -> None:
+        """Writes only what has changed, so that what is not understood stays in the file."""
+        before, after = msgspec.to_builtins((self._saved, settings))
+        for name in ("assistants", "sampling"):  # emptied, these may still hold unread values
+            if name in before:
+                after.setdefault(name, {})
+        stored, _ = read_json(self._path, dict[str, Any]())
+        write_json(self._path, with_changes(stored, before, after))
+        self._saved = settings

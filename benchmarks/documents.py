@@ -65,7 +65,7 @@ async def asking(options):
             await services.retrieval.embed_later(database, attached.document)
             await ours.ready()
             for question, _ in questions("gnuplot")[:9]:
-                ours.chat.draft.set(Draft("", (attached,)))
+                ours.chat.outbox.update(ours.chat.key, draft=Draft("", (attached,)))
                 await ours.type(question, len(question) / 5)
                 await asyncio.sleep(1)
                 waits[0].append((await ours.send(max_tokens=1)).first_token_s)

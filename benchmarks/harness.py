@@ -10,7 +10,6 @@ from itertools import cycle
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from backend.chat.open_chat import OpenChat
 from backend.engine.contract import Token
 from backend.engine.sampling import Sampling
 from backend.profile import Profile
@@ -31,7 +30,7 @@ class Session:
     def __init__(self, folder):
         self.services = services = Services(Profile(Path(folder)))
         services.tasks.failed.connect(print)
-        self.chat = OpenChat(services.chats, services.manager, services.settings, services.tasks)
+        self.chat = services.open_chat()
 
     async def ready(self):
         await self.services.hosts["chat"].load(self.services.manager.load_request(self.chat.model))
@@ -40,7 +39,7 @@ class Session:
         await self.chat.open(self.services.chats.new_conversation())
 
     async def type(self, text, seconds):
-        before, began = self.chat.draft.current.text, time.perf_counter()
+        before, began = self.chat.draft.text, time.perf_counter()
         for count in range(1, len(text) + 1):
             await asyncio.sleep(max(0, began + seconds * count / len(text) - time.perf_counter()))
             self.chat.type(before + text[:count])

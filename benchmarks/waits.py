@@ -80,7 +80,7 @@ async def stored_chat(ours, texts):
     ]
     services = ours.services
     conversation = await services.database.write(
-        chats.extend, services.chats.new_conversation(), None, messages, False
+        chats.extend, services.chats.new_conversation(), None, messages
     )
     await ours.chat.open(conversation.chat.id)
     prompt = prompt_for(conversation, Draft(".").as_message())

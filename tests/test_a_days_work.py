@@ -100,7 +100,7 @@ async def test_indexing_begins_once_there_is_a_model_and_goes_on_after_a_quit(
         await user.sees("Indexing by meaning")
     manual.unlink()
     async with running(profile, "repeater") as user:
-        (kept,) = await until(lambda: user.chat.draft.current.attachments)
+        (kept,) = await until(lambda: user.chat.draft.attachments)
         assert isinstance(kept, AttachedText)
         await user.sees("Indexing by meaning")
         await until(lambda: "Indexing" not in user.screen(), 120)

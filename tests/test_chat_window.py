@@ -44,7 +44,7 @@ async def store_chat(user, texts):
         Message(("user", "assistant")[at % 2], (Text(text),)) for at, text in enumerate(texts)
     ]
     stored = await user.services.database.write(
-        chats.extend, user.services.chats.new_conversation(), None, messages, False
+        chats.extend, user.services.chats.new_conversation(), None, messages
     )
     user.services.history.changed.emit()
     return stored

@@ -135,11 +135,11 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
     user.drop(*tmp_path.glob("a.*"))
     await user.press("Ctrl+O")
     await user.pick_file(save(tmp_path / "a.ogg", spoken("The weather is very nice this morning.")))
-    await until(lambda: len(user.chat.draft.current.attachments) == 8, 60)
+    await until(lambda: len(user.chat.draft.attachments) == 8, 60)
     await user.sees("1 of the 2 pages")
     (tmp_path / "b.txt").write_text("unwanted")
     user.drop(tmp_path / "b.txt")
-    await until(lambda: len(user.chat.draft.current.attachments) == 9)
+    await until(lambda: len(user.chat.draft.attachments) == 9)
     await user.click("Remove b.txt")
     for path in tmp_path.glob("a.*"):
         path.unlink()

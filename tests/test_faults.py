@@ -144,11 +144,10 @@ def test_no_process_opens_a_network_connection(tmp_path, smol, whisper, minilm):
 
 
 async def test_memory_is_flat_over_many_turns(services, random_models):
-    from backend.chat.open_chat import OpenChat
 
     await services.manager.add(random_models["hybrid"])
     await services.settings.update(context=512, sampling=Sampling(max_tokens=8))
-    chat, held = OpenChat(services.chats, services.manager, services.settings, services.tasks), []
+    chat, held = services.open_chat(), []
     await chat.open(chat.conversation)
     for turn in range(500):
         chat.type(prose(60, turn))

@@ -41,7 +41,7 @@ def weights(hub, random_models):
 
 
 async def show(user, text=REPO):
-    user.window.show_page("Models").tabs.setCurrentIndex(3)
+    user.window.show_page("models").tabs.setCurrentIndex(3)
     await user.fill("Search Hugging Face", text)
 
 
@@ -165,7 +165,7 @@ async def test_the_token_is_kept_in_the_keyring_and_goes_to_the_hub_alone(
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "tests.support.file_keyring.FileKeyring")
     monkeypatch.setenv("TEST_KEYRING", str(user.services.profile.root.parent / "keyring"))
     hub.gated.add(REPO)
-    user.window.show_page("Models").tabs.setCurrentIndex(3)
+    user.window.show_page("models").tabs.setCurrentIndex(3)
     await user.click("Token…")
     await user.fill("A Hugging Face token", "hf_right")
     await user.sees("in your system's keyring")
@@ -250,7 +250,7 @@ async def test_other_apps_models_are_used_in_place(user, random_models, tmp_path
 async def test_a_dropped_model_takes_overrides_and_unloads_when_idle(user, tmp_path):
     user.drop(write_model(tmp_path / "base.gguf", "dense", template=None))
     await user.sees("Added base")
-    user.window.show_page("Models").tabs.setCurrentIndex(1)
+    user.window.show_page("models").tabs.setCurrentIndex(1)
     await user.sees("it continues text")
     await user.click("Details base")
     await user.fill("Context length", "777")

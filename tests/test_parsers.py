@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from backend.conversation.markdown import StreamedMarkdown, blocks, tidy_ending
 from backend.errors import ParlourError
 from backend.models.formats.inspection import inspect_model
-from ui.chat.typeset import Paragraph, pieces_of
+from ui.markdown.typeset import Paragraph, pieces_of
 
 MARKDOWN = [
     "\n",

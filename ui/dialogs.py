@@ -20,6 +20,7 @@ async def accepted(dialog: QDialog) -> bool:
     try:
         return await outcome == QDialog.DialogCode.Accepted
     finally:
+        dialog.hide()
         dialog.deleteLater()
 
 
@@ -73,16 +74,17 @@ async def confirm(parent: QWidget, question: str, verb: str) -> bool:
     return await accepted(dialog)
 
 
-def show_beside(parent: QWidget, title: str, content: QWidget, *extra: Item) -> None:
-    """For reading: it blocks nothing."""
+def show_beside(parent: QWidget, title: str, content: QWidget, *extra: Item) -> QDialog:
+    """Opens a dialog for reading, which blocks nothing."""
     buttons = row(*extra, None, button("Close", lambda: dialog.close()))
     dialog: QDialog = dialog_with(parent.window(), title, label(title, "strong"), content, buttons)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.resize(720, 560)
     dialog.show()
+    return dialog
 
 
-def show_text(parent: QWidget, title: str, text: str, *extra: Item) -> None:
+def show_text(parent: QWidget, title: str, text: str, *extra: Item) -> QDialog:
     view = named(QPlainTextEdit(readOnly=True), title)
     lines = text.split("\n")
     pieces = (
@@ -91,7 +93,7 @@ def show_text(parent: QWidget, title: str, text: str, *extra: Item) -> None:
         for at in range(0, len(line) or 1, LONGEST_LINE)
     )
     view.setPlainText("\n".join(pieces))
-    show_beside(
+    return show_beside(
         parent,
         title,
         view,

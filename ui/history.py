@@ -1,18 +1,16 @@
 """What the user can do with whole chats: one small coroutine for each action."""
 
-import asyncio
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from PySide6.QtWidgets import QMenu, QWidget
 
+from backend.chat.bin import Bin
+from backend.chat.history import History
 from backend.chat.open_chat import OpenChat
-from backend.conversation.messages import Chat, Conversation
-from backend.services import Services
-from backend.store import backups
-from backend.workers.messages import Event, Progress
+from backend.conversation.messages import Chat
+from backend.tasks import Tasks
 from ui.dialogs import ask_text, pick_files, pick_target, show_text
 from ui.notices import Notices
 from ui.parts import Action, add_action
@@ -23,11 +21,16 @@ STYLES: dict[Style, str] = {"md": "Markdown", "html": "HTML", "json": "JSON, wit
 
 class HistoryActions:
     def __init__(
-        self, services: Services, chat: OpenChat, parent: QWidget, notices: Notices
+        self,
+        history: History,
+        bin: Bin,
+        chat: OpenChat,
+        tasks: Tasks,
+        parent: QWidget,
+        notices: Notices,
     ) -> None:
-        self._services, self._chat, self._parent, self._notices = services, chat, parent, notices
-        self._history = services.history
-        self._start = services.tasks.start
+        self._history, self._bin, self._chat = history, bin, chat
+        self._start, self._parent, self._notices = tasks.start, parent, notices
 
     def fill_menu(self, menu: QMenu, chat: Chat) -> None:
         add_action(menu, "Rename…", lambda: self._start(self.rename(chat)))
@@ -54,35 +57,29 @@ class HistoryActions:
             await self._amend(chat, title=title)
 
     async def file(self, chat: Chat) -> None:
-        if (
-            folder := await ask_text(
-                self._parent, "The folder's name, or nothing for none", chat.folder
-            )
-        ) is not None:
+        question = "The folder's name, or nothing for none"
+        if (folder := await ask_text(self._parent, question, chat.folder)) is not None:
             await self._amend(chat, folder=folder)
 
     async def delete(self, chat: Chat) -> None:
-        await self._services.chats.stop(chat.id)
-        if was_open := self._chat.conversation.chat.id == chat.id:
-            await self._chat.open(self._services.chats.new_conversation())
-        before = await self._history.delete(conversation := Conversation(chat))
+        was_open = self._chat.conversation.chat.id == chat.id
+        await self._bin.put(chat.id)
 
         async def undo() -> None:
-            await self._history.undo(conversation, before)
+            await self._bin.restore(chat.id)
             if was_open:
                 await self._chat.open(chat.id)
 
         self._notices.tell(
-            f"Deleted “{chat.title[:40]}”. {backups.RETENTION}",
-            {"Undo": lambda: self._start(undo())},
+            f"Moved “{chat.title[:40]}” to Recently deleted.", {"Undo": lambda: self._start(undo())}
         )
 
     async def export(self, chat: Chat | None, style: Style) -> None:
-        if target := await pick_target(
-            self._parent, chat.title if chat else "Parlour chats", style
-        ):
-            self._notices.tell("Exporting…", lasting=True)
-            await self._history.export_to(target, chat.id if chat else None, style)
+        name = chat.title if chat else "Parlour chats"
+        if target := await pick_target(self._parent, name, style):
+            with self._notices.progress("Exporting"):
+                await self._chat.save()
+                await self._history.export_to(target, chat.id if chat else None, style)
             self._notices.tell(f"Saved {target.name}.")
 
     async def choose_import(self, *, folder: bool = False) -> None:
@@ -92,17 +89,10 @@ class HistoryActions:
             await self.import_from(path)
 
     async def import_from(self, path: Path) -> None:
-        task = asyncio.current_task()
-        assert task
-
-        def show(event: Event) -> None:
-            if isinstance(event, Progress):
-                self._notices.message.setText(
-                    f"Importing {path.name}… {event.done / (event.total or 1):.0%}"
-                )
-
-        self._notices.tell(f"Importing {path.name}…", {"Cancel": task.cancel}, lasting=True)
-        outcome = await self._history.import_from(path, show)
+        with self._notices.progress(f"Importing {path.name}") as show:
+            outcome = await self._history.import_from(path, show)
+        if not self._chat.reply:
+            await self._chat.reload()
         skipped: dict[str, Action] = {
             "What was skipped?": lambda: show_text(
                 self._parent, "Skipped", "\n".join(outcome.skipped)
@@ -110,38 +100,6 @@ class HistoryActions:
         }
         self._notices.tell(
             outcome.summary, skipped if outcome.skipped else None, lasting=bool(outcome.skipped)
-        )
-
-    async def offer_restore(self) -> None:
-        path = self._services.profile.database
-        newest = next(
-            iter(
-                await asyncio.to_thread(
-                    lambda: [(p, p.stat().st_mtime) for p in backups.backups(path)]
-                )
-            ),
-            None,
-        )
-
-        async def recover(backup: Path | None) -> None:
-            aside = await self._services.database.while_closed(
-                lambda: backups.set_aside(path, backup)
-            )
-            await self._chat.open(self._services.chats.new_conversation())
-            self._history.changed.emit()
-            self._notices.tell(f"The damaged file is now in {aside}.", lasting=True)
-
-        actions: dict[str, Action] = {"Start afresh": lambda: self._start(recover(None))}
-        if newest:
-            actions = {
-                f"Restore {datetime.fromtimestamp(newest[1]):%d %b}": lambda: self._start(
-                    recover(newest[0])
-                )
-            } | actions
-        self._notices.tell(
-            "Your chats' file is damaged. It will be set aside, not overwritten.",
-            actions,
-            lasting=True,
         )
 
     async def _amend(self, chat: Chat, **changes: str | bool) -> None:

@@ -78,13 +78,9 @@ class IconButton(QToolButton):
                 painter.setBrush(QColor(theme.accent if solid else theme.chosen))
             radius = self.width() / 2 - 1
             painter.drawEllipse(QPointF(radius + 1, radius + 1), radius, radius)
-        ink = (
-            theme.accent
-            if self.lit
-            else theme.quiet
-            if self.isEnabled() or self._filled
-            else theme.line
-        )
+        ink = theme.quiet if self.isEnabled() or self._filled else theme.line
+        if self.lit:
+            ink = theme.accent
         draw_icon(self, self._icon, theme.on_accent if solid else ink, self.width() / 2)
 
 

@@ -2,16 +2,18 @@
 
 from functools import partial
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
+from backend.chat.open_chat import OpenChat
+from backend.settings import SettingsFile
+from backend.tasks import Tasks
+from ui.chat.pane import ChatPane
 from ui.dialogs import show_text
+from ui.history import HistoryActions
 from ui.parts import Action, add_action
-
-if TYPE_CHECKING:
-    from ui.window import MainWindow
 
 ABOUT = (
     "Parlour {}: a private chat app for local language models. It is free software under the "
@@ -26,13 +28,30 @@ def add(menu: QMenu, text: str, action: Action, *keys: str) -> None:
     entry.triggered.connect(lambda: action())
 
 
-def build_menus(window: "MainWindow") -> None:
-    services, chat, pane, history = window.services, window.chat, window.pane, window.history
-    start, bar, voice = services.tasks.start, window.menuBar(), pane.composer.voice
+class Navigation(Protocol):
+    def new_chat(self, assistant: str | None = None, *, temporary: bool = False) -> None: ...
+    def show_page(self, name: str) -> QWidget: ...
+    def toggle_sidebar(self) -> None: ...
+    def search(self) -> None: ...
+    def press_dictation_key(self) -> None: ...
+    def diagnose(self) -> None: ...
+    def close(self) -> bool: ...
+
+
+def build_menus(
+    bar: QMenuBar,
+    window: Navigation,
+    chat: OpenChat,
+    pane: ChatPane,
+    history: HistoryActions,
+    settings: SettingsFile,
+    tasks: Tasks,
+) -> None:
+    start, voice = tasks.start, pane.composer.voice
 
     def list_assistants() -> None:
         assistants.clear()
-        for name in services.settings.current.assistants:
+        for name in settings.current.assistants:
             add_action(assistants, name, partial(window.new_chat, name))
         if assistants.isEmpty():
             add_action(assistants, "Make one in this chat's settings…", pane.setup.toggle)
@@ -47,15 +66,8 @@ def build_menus(window: "MainWindow") -> None:
             pane.regenerate(messages[-1])
 
     def resize_text(by: int | None) -> None:
-        size = services.settings.current.text_size + by if by else 15
-        start(services.settings.update(text_size=min(28, max(11, size))))
-
-    async def examine() -> None:
-        from backend.doctor import examine
-
-        window.notices.tell("Testing the engines…")
-        show_text(window, "Diagnosis", (await examine(services)).text)
-        window.notices.hide()
+        size = settings.current.text_size + by if by else 15
+        start(settings.update(text_size=min(28, max(11, size))))
 
     def about() -> None:
         from importlib.metadata import version
@@ -66,7 +78,7 @@ def build_menus(window: "MainWindow") -> None:
             if licences.is_file()
             else "Each library's licence is with its package."
         )
-        show_text(window, "About Parlour", ABOUT.format(version("parlour")) + others)
+        show_text(bar, "About Parlour", ABOUT.format(version("parlour")) + others)
 
     menu = bar.addMenu("&File")
     add(menu, "&New chat", window.new_chat, "Ctrl+N")
@@ -93,9 +105,10 @@ def build_menus(window: "MainWindow") -> None:
     this_chat.aboutToShow.connect(list_chat_actions)
 
     menu = bar.addMenu("&View")
-    add(menu, "&Chat", lambda: window.show_page("Chat"), "Ctrl+1")
-    add(menu, "&Models", lambda: window.show_page("Models"), "Ctrl+2")
-    add(menu, "&Settings", lambda: window.show_page("Settings"), "Ctrl+,")
+    add(menu, "&Chat", lambda: window.show_page("chat"), "Ctrl+1")
+    add(menu, "&Models", lambda: window.show_page("models"), "Ctrl+2")
+    add(menu, "&Settings", lambda: window.show_page("settings"), "Ctrl+,")
+    add(menu, "&Recently deleted", lambda: window.show_page("bin"))
     add(menu, "Side&bar", window.toggle_sidebar, "Ctrl+B")
     menu.addSeparator()
     add(menu, "Page &up", lambda: pane.transcript.turn_page(up=True), "Ctrl+Up")
@@ -105,5 +118,5 @@ def build_menus(window: "MainWindow") -> None:
     add(menu, "&Usual text size", lambda: resize_text(None), "Ctrl+0")
 
     menu = bar.addMenu("&Help")
-    add(menu, "&Diagnose", lambda: start(examine()))
+    add(menu, "&Diagnose", window.diagnose)
     add(menu, "&About Parlour", about)

@@ -1,7 +1,7 @@
 """A page with a title and tabs, whose content is built when it is shown."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
@@ -12,15 +12,16 @@ from ui.parts import Item, clear, column, frame, label, reading_column, row, scr
 
 
 class TabbedPage(QFrame):
-    def __init__(self, title: str, tabs: Sequence[str], tasks: Tasks, *beside: Item) -> None:
+    def __init__(self, title: str, tabs: Mapping[str, str], tasks: Tasks, *beside: Item) -> None:
         super().__init__()
         self._tasks = tasks
         self._building: asyncio.Task[None] | None = None
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.tabs.setAccessibleName(f"{title} sections")
-        for tab in tabs:
-            self.tabs.addTab(tab)
+        self._keys = list(tabs)
+        for caption in tabs.values():
+            self.tabs.addTab(caption)
         self.tabs.currentChanged.connect(self.rebuild)
         rule = frame(row(), "rule")
         rule.setFixedHeight(1)
@@ -31,13 +32,14 @@ class TabbedPage(QFrame):
                 gap=16,
             )
         )
+        self.tabs.setVisible(len(tabs) > 1)
         self._content = column(gap=12)
         body = scrolling(reading_column(frame(column(self._content, None)), 16, 24))
         self.setLayout(column(reading_column(head, 24), body, gap=0))
 
     @property
     def tab(self) -> str:
-        return self.tabs.tabText(self.tabs.currentIndex())
+        return self._keys[self.tabs.currentIndex()]
 
     async def build(self, tab: str) -> list[QWidget]:
         raise NotImplementedError

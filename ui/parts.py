@@ -7,6 +7,7 @@ from typing import TypeVar
 from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
+    QAbstractScrollArea,
     QBoxLayout,
     QCheckBox,
     QComboBox,
@@ -44,12 +45,12 @@ def set_tip(widget: QWidget, text: str) -> None:
 
 
 def as_tip(text: str) -> str:
-    """Qt guesses whether a tooltip is HTML, so every one is made to be."""
+    """Escapes a tooltip. Qt guesses whether one is HTML, so every one is made to be."""
     return f"<qt>{escape(text)}</qt>"
 
 
 def as_caption(text: str) -> str:
-    """On buttons and in menus, an ampersand would mark a shortcut."""
+    """Escapes a caption, in which an ampersand would mark a shortcut."""
     return text.replace("&", "&&")
 
 
@@ -68,7 +69,7 @@ def label(text: str = "", look: str = "", *, wrap: bool = True) -> QLabel:
 
 
 def say(target: QLabel, text: str, look: str | None = None) -> None:
-    """A label with nothing to say takes no room."""
+    """Sets a label's text. One with nothing to say takes no room."""
     target.setText(text)
     target.setVisible(bool(text))
     if look:
@@ -148,11 +149,25 @@ def reading_column(content: QWidget, top: int = 0, bottom: int = 0) -> QHBoxLayo
     return layout
 
 
+def keep_room_for_scroll_bar(area: QAbstractScrollArea) -> None:
+    """Hides a scroll bar that is not needed without giving its room to the content.
+
+    Otherwise the bar changes the width, the width the height, and the height the need for the
+    bar, which for some texts never settles.
+    """
+    if area.verticalScrollBarPolicy() != Qt.ScrollBarPolicy.ScrollBarAlwaysOn:
+        area.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        bar = area.verticalScrollBar()
+        bar.setEnabled(False)
+        bar.rangeChanged.connect(lambda least, most: bar.setEnabled(most > least))
+
+
 def scrolling(layout: QLayout, area: QScrollArea | None = None) -> QScrollArea:
     area = area or QScrollArea()
     area.setWidgetResizable(True)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    keep_room_for_scroll_bar(area)
     area.setWidget(frame(layout))
     return area
 
@@ -165,7 +180,7 @@ def add_action(menu: QMenu, text: str, action: Action, *, checked: bool | None =
 
 
 def passing_menu(parent: QWidget) -> QMenu:
-    """Shown with `popup`: `exec` would nest a loop, and stall every other task."""
+    """Makes a menu for one `popup`. `exec` would nest a loop, and stall every other task."""
     menu = QMenu(parent)
     menu.aboutToHide.connect(menu.deleteLater)
     return menu

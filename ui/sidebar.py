@@ -8,11 +8,12 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QFont, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem
 
+from backend.chat.history import History
 from backend.chat.open_chat import OpenChat
+from backend.conversation.listings import Hit
 from backend.conversation.messages import Chat
-from backend.services import Services
-from backend.store.chats import list_chats
-from backend.store.search import Hit, search
+from backend.models.downloads import Downloads
+from backend.tasks import Tasks
 from ui.icons import IconButton, IconedButton, draw_icon
 from ui.models.cards import progress_line
 from ui.parts import as_tip, column, label, row
@@ -27,9 +28,8 @@ def grouped(chats: Sequence[Chat], today: date) -> Iterator[str | Chat]:
     for chat in chats:
         day = date.fromtimestamp(min(max(chat.updated, 86_400), 2**33))
         age = next((name for most, name in AGES if (today - day).days <= most), f"{day:%B %Y}")
-        groups.setdefault(
-            (0, "Pinned") if chat.pinned else (1, chat.folder) if chat.folder else (2, age), []
-        ).append(chat)
+        group = (1, chat.folder) if chat.folder else (2, age)
+        groups.setdefault((0, "Pinned") if chat.pinned else group, []).append(chat)
     for rank, name in sorted(
         groups, key=lambda key: (key[0], key[1].lower() if key[0] == 1 else "")
     ):
@@ -49,14 +49,16 @@ class Sidebar(QFrame):
 
     def __init__(
         self,
-        services: Services,
+        history: History,
+        downloads: Downloads,
         chat: OpenChat,
+        tasks: Tasks,
         new_chat: Callable[..., None],
         show_page: Callable[[str], object],
     ) -> None:
         super().__init__()
         self.setObjectName("sidebar")
-        self._services, self._chat = services, chat
+        self._history, self._downloads, self._chat, self._tasks = history, downloads, chat, tasks
         self._most = AT_ONCE
         self._listing: asyncio.Task[None] | None = None
         self._rows: list[str | Chat | Hit] = []
@@ -65,7 +67,7 @@ class Sidebar(QFrame):
         self.search = SearchField(placeholderText="Search chats")
         self.search.setObjectName("search")
         self.search.setAccessibleName("Search chats")
-        self.search.textChanged.connect(self.refresh)
+        self.search.textChanged.connect(self._search_anew)
         self.search.returnPressed.connect(self._choose_first)
         self.list = QListWidget()
         self.list.setAccessibleName("Chats")
@@ -77,8 +79,9 @@ class Sidebar(QFrame):
         self.list.customContextMenuRequested.connect(self._ask_for_menu)
         self.list.verticalScrollBar().valueChanged.connect(self._list_more)
         self.pages = {
-            name: IconedButton(icon, name)
-            for name, icon in (("Models", "models"), ("Settings", "sliders"))
+            "bin": IconedButton("trash", "Recently deleted"),
+            "models": IconedButton("models", "Models"),
+            "settings": IconedButton("sliders", "Settings"),
         }
         for name, each in self.pages.items():
             each.setCheckable(True)
@@ -99,22 +102,26 @@ class Sidebar(QFrame):
         )
         self._download.hide()
         self.setFixedWidth(256)
-        services.history.changed.connect(self.refresh)
+        history.changed.connect(self.refresh)
         chat.changed.connect(self._mark_open)
-        for signal in (services.downloads.changed, services.downloads.progressed):
+        for signal in (downloads.changed, downloads.progressed):
             signal.connect(self._show_download)
 
     def refresh(self) -> None:
         if self._listing:
             self._listing.cancel()
-        self._listing = self._services.tasks.start(self._list())
+        self._listing = self._tasks.start(self._list())
+
+    def _search_anew(self) -> None:
+        self._most = AT_ONCE
+        self.refresh()
 
     async def _list(self) -> None:
-        database, rows = self._services.database, list[str | Chat | Hit]()
+        rows: list[str | Chat | Hit] = []
         if query := self.search.text().strip():
-            rows += await database.read(search, query) or ["No chat mentions that"]
+            rows += await self._history.search(query, self._most) or ["No chat mentions that"]
         else:
-            rows += grouped(await database.read(list_chats, self._most), date.today())
+            rows += grouped(await self._history.chats(self._most), date.today())
         place = self.list.verticalScrollBar().value()
         self.list.clear()
         self._rows = rows
@@ -138,18 +145,17 @@ class Sidebar(QFrame):
 
     def _list_more(self, place: int) -> None:
         at_end = place > 0 and place == self.list.verticalScrollBar().maximum()
-        if at_end and len(self._rows) >= self._most and not self.search.text():
+        if at_end and len(self._rows) >= self._most:
             self._most *= 2
             self.refresh()
 
     def _mark_open(self) -> None:
-        ids = [
-            each.id if isinstance(each, Chat) else each.chat if isinstance(each, Hit) else None
-            for each in self._rows
-        ]
         self.list.clearSelection()
-        if (chat := self._chat.conversation.chat.id) in ids:
-            self.list.item(ids.index(chat)).setSelected(True)
+        for at, each in enumerate(self._rows):
+            if not isinstance(each, str):
+                chat = each.id if isinstance(each, Chat) else each.chat
+                if chat == self._chat.conversation.chat.id:
+                    self.list.item(at).setSelected(True)
 
     def _choose(self, item: QListWidgetItem) -> None:
         if not isinstance(chosen := self._rows[self.list.row(item)], str):
@@ -166,6 +172,6 @@ class Sidebar(QFrame):
             self.menu_wanted.emit(chat, self.list.viewport().mapToGlobal(at))
 
     def _show_download(self) -> None:
-        running = next((each for each in self._services.downloads.queue if not each.paused), None)
+        running = next((each for each in self._downloads.queue if not each.paused), None)
         self._download.setVisible(running is not None)
         self._download.setText(f"{running.title}\n{progress_line(running)}" if running else "")

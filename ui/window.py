@@ -1,4 +1,4 @@
-"""The main window: the sidebar beside one of three pages."""
+"""The main window: it builds the widgets, and hands each the services that it uses."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,21 +10,28 @@ from PySide6.QtCore import QByteArray, QPoint, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QStackedLayout, QWidget
 
-from backend.chat.open_chat import OpenChat
-from backend.conversation.messages import Chat
+from backend.conversation.listings import Hit
+from backend.conversation.messages import Chat, Conversation
 from backend.models.downloads import Download
 from backend.models.library import LocalModel
 from backend.services import Services
 from backend.settings import Settings
-from backend.store.search import Hit
 from backend.voice.recordings import is_audio
-from ui.chat.editor import local_files
+from ui.backups import BackupActions
+from ui.chat.composer import Composer, Source
+from ui.chat.header import Header
 from ui.chat.pane import ChatPane
+from ui.chat.setup import SetupPanel
+from ui.dialogs import show_text
+from ui.editor import Editor, local_files
 from ui.history import HistoryActions
 from ui.menus import build_menus
+from ui.models.offers import Offers
+from ui.models.services import ModelServices
 from ui.notices import Notices
-from ui.parts import column, frame, passing_menu, reading_column, row
+from ui.parts import frame, passing_menu, row
 from ui.sidebar import Sidebar
+from ui.voice.pane import VoicePane
 
 NARROW = 760  # below this the sidebar makes way
 
@@ -36,40 +43,36 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.services = services
         self.close_wanted = asyncio.Event()
-        self.chat = chat = OpenChat(
-            services.chats, services.manager, services.settings, services.tasks
-        )
-        self.notices = Notices()
-        self.sidebar = Sidebar(services, chat, self.new_chat, self.show_page)
-        self.pane = ChatPane(
-            services, chat, self.notices, lambda: self.show_page("Models"), self.toggle_sidebar
-        )
-        self.history = HistoryActions(services, chat, self, self.notices)
-        self.pages: dict[str, QWidget] = {"Chat": self.pane}
-        self._start = services.tasks.start
+        self.chat = chat = services.open_chat()
+        tasks = services.tasks
+        self._start = tasks.start
         self._settings = services.settings.current
         self._stack = QStackedLayout()
-        self._stack.addWidget(self.pane)
-        self._page_area = frame(self._stack, "page")
-        self.setCentralWidget(
-            frame(
-                row(
-                    self.sidebar,
-                    frame(column(reading_column(self.notices), self._page_area, gap=0)),
-                    gap=0,
-                )
-            )
+        page_area = frame(self._stack, "page")
+        self.notices = notices = Notices(page_area)
+        self._models = ModelServices(
+            services.manager, services.downloads, services.machine, services.inference, tasks
         )
+        self._offers = Offers(self._models, notices)
+        self._backups = BackupActions(services.backups, chat, tasks, self, notices)
+        self.history = HistoryActions(services.history, services.bin, chat, tasks, self, notices)
+        self.sidebar = Sidebar(
+            services.history, services.downloads, chat, tasks, self.new_chat, self.show_page
+        )
+        self.pane = self._build_chat_pane()
+        self.pages: dict[str, QWidget] = {"chat": self.pane}
+        self._stack.addWidget(self.pane)
+        self.setCentralWidget(frame(row(self.sidebar, page_area, gap=0)))
         self.setWindowIcon(QIcon(str(files("resources") / "parlour.svg")))
         self.setMinimumSize(480, 420)
         if not self.restoreGeometry(QByteArray.fromBase64(self._settings.window.encode())):
             self.resize(1200, 760)
-        build_menus(self)
+        build_menus(self.menuBar(), self, chat, self.pane, self.history, services.settings, tasks)
         self.sidebar.chosen.connect(self._open)
         self.sidebar.menu_wanted.connect(self._show_chat_menu)
         self.pane.composer.editor.attached.connect(self._take)
         services.tasks.failed.connect(self._warn)
-        services.database.damaged.connect(self._offer_restore)
+        chat.refused_elsewhere.connect(self._point_to_refused)
         services.manager.changed.connect(self._find_model)
         services.downloads.finished.connect(self._downloaded)
         services.downloads.failed.connect(self._download_failed)
@@ -77,7 +80,7 @@ class MainWindow(QMainWindow):
         self.pane.composer.editor.setFocus()
 
     async def start(self) -> None:
-        """Everything that needs the disk, once the window is up."""
+        """Does everything that needs the disk, once the window is up."""
         if problem := self.services.settings.problem:
             self.notices.warn(problem)
         self.sidebar.refresh()
@@ -87,36 +90,28 @@ class MainWindow(QMainWindow):
         await asyncio.to_thread(
             import_module, "backend.conversation.markdown"
         )  # before a reply needs it
+        await self._backups.offer_if_emptied()
 
     async def save(self) -> None:
-        await self.pane.composer.voice.finish()
-        await self.chat.draft.save()
+        await self.pane.composer.voice.input.finish()
+        await self.chat.save()
         await self.services.settings.update(
             window=bytes(self.saveGeometry().toBase64().data()).decode()
         )
 
     def new_chat(self, assistant: str | None = None, *, temporary: bool = False) -> None:
-        self.show_page("Chat")
-        self._start(
-            self.chat.open(self.services.chats.new_conversation(assistant, temporary=temporary))
-        )
+        self.show_page("chat")
+        self._start(self.chat.open_new(assistant, temporary=temporary))
 
     def show_page(self, name: str) -> QWidget:
         if name not in self.pages:  # built when first wanted, so that start-up stays quick
-            from ui.models.page import ModelsPage
-            from ui.settings.page import SettingsPage
-
-            page = (
-                ModelsPage(self.services, self.notices, self._use)
-                if name == "Models"
-                else SettingsPage(self.services, self.notices)
-            )
-            self.pages[name] = page
-            self._stack.addWidget(page)
+            self.pages[name] = self._build_page(name)
+            self._stack.addWidget(self.pages[name])
         self._stack.setCurrentWidget(self.pages[name])
+        self.notices.raise_()
         for each, button in self.sidebar.pages.items():
             button.setChecked(each == name)
-        if name == "Chat":
+        if name == "chat":
             self.pane.composer.editor.setFocus()
         else:
             self.sidebar.show()  # it is the way back
@@ -131,7 +126,7 @@ class MainWindow(QMainWindow):
         self.sidebar.search.selectAll()
 
     def press_dictation_key(self) -> None:
-        self.show_page("Chat")
+        self.show_page("chat")
         self.pane.composer.voice.press()
 
     def take_files(self, paths: Sequence[Path]) -> None:
@@ -140,7 +135,7 @@ class MainWindow(QMainWindow):
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_D and not event.isAutoRepeat():
-            self.pane.composer.voice.release()
+            self.pane.composer.voice.input.release()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if local_files(event.mimeData()):
@@ -157,10 +152,72 @@ class MainWindow(QMainWindow):
         event.ignore()  # the app closes it, once everything is saved
         self.close_wanted.set()
 
-    def _take(self, source: Path | bytes | str) -> None:
-        """Something that was dropped or pasted."""
-        from ui.models.local import add_paths
+    def diagnose(self) -> None:
+        async def diagnose() -> None:
+            from backend.doctor import examine
+
+            with self.notices.progress("Testing the engines"):
+                report = await examine(self.services)
+            show_text(self, "Diagnosis", report.text)
+
+        self._start(diagnose())
+
+    def _build_chat_pane(self) -> ChatPane:
+        services, chat, tasks = self.services, self.chat, self.services.tasks
+        editor = Editor("Message", takes_files=True)
+        voice = VoicePane(
+            chat, services.speech, tasks, editor, self.notices, self._offers.has_speech_model
+        )
+        composer = Composer(
+            chat, services.attacher, tasks, editor, voice, self._offers.suggest_embedding_model
+        )
+        setup = SetupPanel(chat, services.settings, tasks)
+        header = Header(
+            chat,
+            services.manager,
+            services.inference,
+            tasks,
+            lambda: self.show_page("models"),
+            setup.toggle,
+            self.toggle_sidebar,
+        )
+        return ChatPane(chat, tasks, self.notices, header, composer, setup, self._build_welcome)
+
+    def _build_welcome(self) -> QWidget:
+        from ui.models.welcome import Welcome  # only a first run needs it
+
+        return Welcome(self._models, self.notices)
+
+    def _build_page(self, name: str) -> QWidget:
+        from ui.bin_page import BinPage
+        from ui.models.page import ModelsPage
+        from ui.settings.page import SettingsPage
+
+        services = self.services
+        if name == "models":
+            return ModelsPage(self._models, self.notices, self._use)
+        if name == "bin":
+            return BinPage(services.bin, services.tasks)
+        return SettingsPage(
+            services.settings,
+            services.manager,
+            self._backups,
+            services.profile.key_for_api,
+            services.tasks,
+            self.notices,
+        )
+
+    async def _transcribe(self, path: Path) -> None:
         from ui.voice.recording import transcribe_file
+
+        if await self._offers.has_speech_model():
+            inference, tasks = self.services.inference, self.services.tasks
+            attach = self.pane.composer.attach
+            await transcribe_file(inference, tasks, self, self.notices, path, attach)
+
+    def _take(self, source: Source) -> None:
+        """Takes something that was dropped or pasted to where it belongs."""
+        from ui.models.local import add_paths
 
         attach = self.pane.composer.attach
         if not isinstance(source, Path):
@@ -168,14 +225,14 @@ class MainWindow(QMainWindow):
         elif source.suffix.lower() in (
             ".gguf",
             ".bin",
-        ) or self._stack.currentWidget() is self.pages.get("Models"):
-            self._start(add_paths(self.services, self.notices, [source]))
+        ) or self._stack.currentWidget() is self.pages.get("models"):
+            self._start(add_paths(self._models, self.notices, [source]))
         elif is_audio(source):
-            self._start(transcribe_file(self.services, self, self.notices, source, attach))
+            self._start(self._transcribe(source))
         elif source.suffix.lower() == ".zip":
             self._start(self.history.import_from(source))
         else:
-            self.show_page("Chat")
+            self.show_page("chat")
             attach(source)
 
     def _open(self, chosen: Chat | Hit) -> None:
@@ -187,7 +244,7 @@ class MainWindow(QMainWindow):
             if chosen.message:
                 self.pane.transcript.reveal(chosen.message, chosen.match)
 
-        self.show_page("Chat")
+        self.show_page("chat")
         self._start(open_chat())
 
     def _show_chat_menu(self, chat: Chat, at: QPoint) -> None:
@@ -196,7 +253,7 @@ class MainWindow(QMainWindow):
 
     def _use(self, model: LocalModel) -> None:
         if model.kind == "chat":
-            self.show_page("Chat")
+            self.show_page("chat")
             self._start(self.chat.pick(model))
         else:
             self._start(self.services.settings.update(**{f"{model.kind}_model": model.name}))
@@ -216,14 +273,25 @@ class MainWindow(QMainWindow):
     def _download_failed(self, download: Download) -> None:
         if self.chat.model and self.pane.isVisible():  # elsewhere its card says so
             self.notices.tell(
-                download.problem, {"See the others": lambda: self.show_page("Models")}, lasting=True
+                download.problem, {"See the others": lambda: self.show_page("models")}, lasting=True
             )
 
     def _warn(self, problem: str) -> None:
         self.notices.warn(problem)
 
-    def _offer_restore(self) -> None:
-        self._start(self.history.offer_restore())
+    def _point_to_refused(self, conversation: Conversation) -> None:
+        def show() -> None:
+            if conversation.stored:
+                self._open(conversation.chat)
+            else:
+                self.new_chat()
+
+        if not conversation.temporary:
+            self.notices.offer(
+                f"A message in “{conversation.chat.title[:40]}” was too long for the model, and "
+                "is back in its composer.",
+                {"Show it": show},
+            )
 
     def _settings_changed(self, now: Settings) -> None:
         before, self._settings = self._settings, now

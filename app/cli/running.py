@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import re
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
@@ -12,6 +14,7 @@ import msgspec
 
 from app.commands import Refresh, perform
 from app.instance import Instance, relay
+from backend.errors import ParlourError
 from backend.profile import Profile
 from backend.services import Services
 from backend.units import size_text
@@ -29,6 +32,9 @@ def with_services(profile: Profile, work: Callable[[Services], Awaitable[T]]) ->
         if services.settings.problem:
             tell(services.settings.problem)
         try:
+            if profile.database.exists():
+                with suppress(ParlourError, OSError):  # the command meets it too, if it matters
+                    await services.bin.tidy()
             return await work(services)
         finally:
             await services.close()
@@ -50,7 +56,7 @@ def refresh_window(profile: Profile) -> None:
 
 
 def name_or_path(model: str | None) -> str | None:
-    """A path is made absolute, since the window stands in another folder."""
+    """Makes a model's path absolute, since the window stands in another folder."""
     return str(Path(model).absolute()) if model and Path(model).is_file() else model
 
 
@@ -59,15 +65,20 @@ def tell(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(msgspec.json.encode(value))
+    click.echo(printable_json(msgspec.json.encode(value).decode()))
 
 
 CONTROLS = {code: "\ufffd" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\r\t"}
 
 
 def printable(text: str) -> str:
-    """Text from a model or a file must not drive the terminal."""
+    """Replaces the control characters with which a text could drive the terminal."""
     return text.translate(CONTROLS)
+
+
+def printable_json(text: str) -> str:
+    """Escapes the control characters that JSON allows as they are."""
+    return re.sub("[\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def write(text: str) -> None:
@@ -92,7 +103,7 @@ class ProgressLine:
             return
         share = event.done / (event.total or 1)
         text = f"{event.stage} {share:.0%}" if share else event.stage
-        if event.stage == "Downloading":
+        if event.in_bytes:
             text += f" of {size_text(event.total)}"
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{text}", nl=False, err=True)

@@ -1,5 +1,6 @@
 """One question and its stored answer, for a caller with no composer, such as the command line."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from backend.conversation.messages import (
 )
 from backend.engine.sampling import Sampling
 from backend.models.manager import ModelManager
-from backend.store import chats
+from backend.store import chats, passages
 from backend.workers.messages import Event, OnEvent, Progress, Request
 
 
@@ -47,32 +48,6 @@ class Asker:
         self._manager = manager
         self._database = service.history.database
 
-    async def _attach_all(
-        self, question: Ask, conversation: Conversation, options: ReplyOptions, on_event: OnEvent
-    ) -> tuple[Attachment, ...]:
-        attachments: tuple[Attachment, ...] = ()
-        for path in question.attach:
-            room = room_for_documents(
-                self._manager.likely_context(options.model, options.context), attachments
-            )
-            attached = await self._attacher.attach(
-                Path(path), self._database, conversation.chat.id, room, on_event
-            )
-            attachments += (attached,)
-            if isinstance(attached, AttachedText) and attached.document:
-                # There is no later here, in which the index could be finished.
-
-                def show(_: str, progress: Progress | None) -> None:
-                    if progress:
-                        on_event(progress)
-
-                self._service.retrieval.progressed.connect(show)
-                try:
-                    await self._service.retrieval.embed_later(self._database, attached.document)
-                finally:
-                    self._service.retrieval.progressed.disconnect(show)
-        return attachments
-
     async def ask(self, question: Ask, on_event: OnEvent) -> Answer:
         if question.chat:
             conversation = await self._database.read(chats.load, question.chat)
@@ -85,15 +60,52 @@ class Asker:
         else:
             model = await self._manager.chat_model(conversation.chat.setup.model)
         options = ReplyOptions(model, question.sampling, question.context)
+        attached: list[Attachment] = []
         try:
-            draft = Draft(
-                question.text, await self._attach_all(question, conversation, options, on_event)
-            )
-            reply = await self._service.send(conversation, draft, options)
-        except BaseException:
-            if not conversation.stored:  # its documents would belong to no chat
-                await self._database.write(chats.delete_chat, conversation.chat.id)
-            raise
+            for path in question.attach:
+                attached.append(
+                    await self._attach(Path(path), conversation, options, attached, on_event)
+                )
+                await self._finish_indexing(attached[-1], on_event)
+            draft = Draft(question.text, tuple(attached))
+            return await self._answer(conversation, draft, options, on_event)
+        finally:
+            for document in Draft("", tuple(attached)).documents:  # unless a message has it
+                await self._database.write(passages.discard, document)
+
+    async def _attach(
+        self,
+        path: Path,
+        conversation: Conversation,
+        options: ReplyOptions,
+        earlier: Sequence[Attachment],
+        on_event: OnEvent,
+    ) -> Attachment:
+        context = self._manager.likely_context(options.model, options.context)
+        room = room_for_documents(context, tuple(earlier))
+        return await self._attacher.attach(
+            path, self._database, conversation.chat.id, room, on_event
+        )
+
+    async def _finish_indexing(self, attached: Attachment, on_event: OnEvent) -> None:
+        """Waits for a document's embeddings, since there is no later in which to finish them."""
+
+        def show(_: str, progress: Progress | None) -> None:
+            if progress:
+                on_event(progress)
+
+        if isinstance(attached, AttachedText) and attached.document:
+            retrieval = self._service.retrieval
+            retrieval.progressed.connect(show)
+            try:
+                await retrieval.embed_later(self._database, attached.document)
+            finally:
+                retrieval.progressed.disconnect(show)
+
+    async def _answer(
+        self, conversation: Conversation, draft: Draft, options: ReplyOptions, on_event: OnEvent
+    ) -> Answer:
+        reply = await self._service.send(conversation, draft, options)
 
         def pass_on(event: Event | None) -> None:
             if event:

@@ -1,10 +1,13 @@
 """Turns a file, a folder, or a pasted picture or text into part of a message."""
 
+import asyncio
 from contextlib import aclosing
 from pathlib import Path
 
-from backend.conversation.messages import AttachedText, Attachment, new_id
-from backend.documents.chunking import rough_tokens
+from backend.chat.open_chat import OpenChat
+from backend.conversation.messages import AttachedText, Attachment, check_size, new_id
+from backend.conversation.prompt import quote_passages
+from backend.documents.chunking import joined, rough_tokens
 from backend.documents.requests import EXTRACTOR, Extract
 from backend.documents.retrieval import Retrieval
 from backend.errors import ParlourError
@@ -14,6 +17,7 @@ from backend.voice.recordings import Recordings, is_audio
 from backend.workers.messages import OnEvent, Progress
 from backend.workers.worker import Worker
 
+PREVIEWED_PASSAGES = 5000
 SHARE_OF_CONTEXT = 0.55  # the rest is for the conversation about it
 
 
@@ -26,11 +30,36 @@ class Attacher:
     def __init__(self, retrieval: Retrieval, recordings: Recordings) -> None:
         self._retrieval = retrieval
         self._recordings = recordings
+        self._one_at_a_time = asyncio.Lock()  # each takes room from the next
+        self.indexing = retrieval.progressed
+
+    async def add_to_draft(
+        self, chat: OpenChat, source: Path | bytes | str, on_event: OnEvent
+    ) -> Attachment:
+        """Attaches to the draft that is open now, even if the user has moved on by the end."""
+        outbox, key = chat.outbox, chat.key
+        if isinstance(source, str):
+            check_size(source)
+        async with self._one_at_a_time:
+            room = room_for_documents(chat.context, outbox[key].draft.attachments)
+            attachment = await self.attach(source, outbox.store, key, room, on_event)
+            await outbox.attach(key, attachment)
+        return attachment
+
+    async def text_of(self, store: Database, attached: AttachedText) -> str:
+        """Gives what was extracted from an attachment, for the user to check."""
+        pages, more = list(attached.pages), ""
+        if attached.document:
+            pages = await store.read(passages.of, attached.document, PREVIEWED_PASSAGES)
+            if len(pages) == PREVIEWED_PASSAGES:
+                more = "[Only the beginning is shown.]"
+            pages = joined(pages)
+        return "\n\n".join((attached.notice, quote_passages(pages), more)).strip()
 
     async def attach(
         self, source: Path | bytes | str, store: Database, owner: str, room: int, on_event: OnEvent
     ) -> Attachment:
-        """`owner` is the chat or the draft that an indexed document is filed under."""
+        """Reads a source. `owner` is the chat that an indexed document is filed under."""
         document = new_id()
         if isinstance(source, bytes):
             request = Extract("Pasted picture", document, room, picture=source)
@@ -50,7 +79,7 @@ class Attacher:
                     count += len(got.passages)
                     on_event(Progress(f"Indexed {count:,} passages", 0, 1))
             except BaseException:
-                await store.write(passages.delete, document)
+                await store.write(passages.discard, document)
                 raise
         if count:
             self._retrieval.embed_later(store, document)

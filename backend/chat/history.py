@@ -1,59 +1,52 @@
-"""Looking after stored chats: naming, filing, deleting and undoing."""
+"""Stored chats as a whole: listing, searching, naming, filing, importing and exporting."""
 
-import asyncio
 from pathlib import Path
 from typing import Literal
 
 from psygnal import Signal
 
-from backend.conversation.messages import Conversation, Message
-from backend.engine.host import ModelHost
-from backend.engine.snapshots import delete_snapshots
-from backend.store import archive, chats
-from backend.store.archive import Archived
+from backend.chat.outbox import Outbox
+from backend.conversation.listings import Hit
+from backend.conversation.messages import Chat, Conversation
+from backend.store import chats
 from backend.store.database import Database
+from backend.store.search import search
 from backend.store.transfer.requests import TRANSFER, Export, Import, Imported
+from backend.tasks import Tasks
 from backend.workers.messages import OnEvent
 from backend.workers.worker import Worker, call_once
 
 
 class History:
     changed = Signal()
+    unsent_changed = Signal()
 
-    def __init__(self, database: Database, host: ModelHost, snapshots: Path) -> None:
+    def __init__(self, database: Database, tasks: Tasks) -> None:
         self.database = database
-        self._memory = Database(None)
-        self._host = host
-        self._snapshots = snapshots
+        self.on_disk = Outbox(database, tasks)
+        self._in_memory = Outbox(Database(None), tasks)
+        for outbox in (self.on_disk, self._in_memory):
+            outbox.changed.connect(self.unsent_changed.emit)
+
+    def outbox(self, conversation: Conversation) -> Outbox:
+        return self._in_memory if conversation.temporary else self.on_disk
 
     def store(self, conversation: Conversation) -> Database:
-        return self._memory if conversation.temporary else self.database
+        return self.outbox(conversation).store
+
+    async def chats(self, most_loose: int = -1) -> list[Chat]:
+        return await self.database.read(chats.list_chats, most_loose)
+
+    async def search(self, query: str, most: int = -1) -> list[Hit]:
+        return await self.database.read(search, query, most)
 
     async def amend(self, chat: str, **changes: str | bool) -> None:
         await self.database.write(chats.amend, chat, changes)
         self.changed.emit()
 
     async def retitle(self, conversation: Conversation, title: str) -> None:
-        """Unless the user has renamed it meanwhile."""
-        await self.store(conversation).write(chats.retitle, conversation.chat, title)
-        self.changed.emit()
-
-    async def delete(self, conversation: Conversation, message: Message | None = None) -> Archived:
-        """Deletes a chat, or a message with all that follows it. The result can undo that."""
-        store, chat = self.store(conversation), conversation.chat.id
-        before = await store.read(archive.pack, chat)
-        if message:
-            await store.write(chats.delete_branch, chat, message)
-        else:
-            await store.write(chats.delete_chat, chat)
-        self.changed.emit()
-        await store.scrub()
-        await asyncio.to_thread(delete_snapshots, self._snapshots, chat)
-        self._host.forget(chat)  # it may be about to write another
-        return before
-
-    async def undo(self, conversation: Conversation, before: Archived) -> None:
-        await self.store(conversation).write(archive.unpack, before, show_its_branch=True)
+        chat = conversation.chat
+        await self.store(conversation).write(chats.retitle, chat.id, chat.title, title)
         self.changed.emit()
 
     async def import_from(self, path: Path, on_event: OnEvent) -> Imported:
@@ -72,5 +65,5 @@ class History:
             await worker.close()  # not killed, which would leave half an export behind
 
     async def close(self) -> None:
-        await self._memory.close()
+        await self._in_memory.store.close()
         await self.database.close()

@@ -7,21 +7,22 @@ from contextlib import suppress
 from msgspec import structs
 from psygnal import Signal
 
-from backend.chat.kept_draft import KeptDraft
+from backend.chat.bin import Bin
+from backend.chat.outbox import Outbox
 from backend.chat.read_ahead import ReadAhead
 from backend.chat.reply import Reply
 from backend.chat.search_ahead import SearchAhead
 from backend.chat.service import ChatService, ReplyOptions
-from backend.conversation.messages import Conversation, Draft, Message, check_size
+from backend.conversation.listings import Deleted
+from backend.conversation.messages import Conversation, Draft, Message, Unsent, check_size
 from backend.conversation.prompt import prompt_for
-from backend.engine.contract import Fit, Prompt
+from backend.engine.contract import Fit, Prompt, Thinking
 from backend.engine.fit import WANTED_CONTEXT
 from backend.errors import ParlourError, TooLong
 from backend.models.library import LocalModel
 from backend.models.manager import ModelManager
 from backend.settings import SettingsFile
 from backend.store import chats, drafts
-from backend.store.archive import Archived
 from backend.tasks import Tasks
 
 PLACEHOLDER = "."  # some templates fail without a user's turn
@@ -32,30 +33,40 @@ class OpenChat:
     changed = Signal()  # the conversation, or the reply in it began or ended
     model_changed = Signal()
     fit_changed = Signal()
+    draft_changed = Signal()  # or the queued message
     sent = Signal()
+    refused_elsewhere = Signal(Conversation)  # a message is back in that chat's composer
 
     def __init__(
-        self, service: ChatService, manager: ModelManager, settings: SettingsFile, tasks: Tasks
+        self,
+        service: ChatService,
+        bin: Bin,
+        manager: ModelManager,
+        settings: SettingsFile,
+        tasks: Tasks,
     ) -> None:
         self.conversation = service.new_conversation()
         self.model: LocalModel | None = None
         self.held_back = ""  # why the model has not been loaded
         self.fit: Fit | None = None
         self.too_long = ""
+        self.reply_started, self.reply_ended = service.reply_started, service.reply_ended
+        self.host = service.answerer.host
         self._service = service
+        self._bin = bin
         self._history = service.history
-        self._host = service.answerer.host
         self._manager = manager
         self._settings = settings
         self._tasks = tasks
-        self._ahead = ReadAhead(self._host, tasks, lambda: bool(service.replies or self._host.busy))
+        self._ahead = ReadAhead(self.host, tasks, lambda: bool(service.replies or self.host.busy))
         self._searching = SearchAhead(service.retrieval, tasks)
-        self.leaving: list[Callable[[], Awaitable[None]]] = []  # finishes work on the draft first
+        self.leaving: list[Callable[[], Awaitable[object]]] = []  # finishes work on the draft first
         self._model_choices = 0
         self._opening = False  # its model is still being looked up
         self._acting = asyncio.Lock()  # actions take effect in the order they were asked for
-        self.draft = KeptDraft(self._history.database, tasks, self._acting)
-        self.draft.changed.connect(self.read_ahead)
+        self._shown = Unsent()
+        self._history.unsent_changed.connect(self._show_unsent)
+        bin.changed.connect(self._after_bin)
         self._ahead.measured.connect(self._take_measure)
         self._searching.found.connect(self.read_ahead)
         service.reply_started.connect(self._follow)
@@ -67,61 +78,89 @@ class OpenChat:
         return self._service.replies.get(self.conversation.chat.id)
 
     @property
-    def queued(self) -> Draft | None:
-        return (
-            waiting[0] if (waiting := self._service.queued.get(self.conversation.chat.id)) else None
-        )
+    def outbox(self) -> Outbox:
+        return self._history.outbox(self.conversation)
+
+    @property
+    def key(self) -> str:
+        return drafts.key_of(self.conversation)
+
+    @property
+    def unsent(self) -> Unsent:
+        return self.outbox[self.key]
+
+    @property
+    def draft(self) -> Draft:
+        return self.unsent.draft
+
+    @property
+    def unsaved(self) -> bool:
+        return self._history.on_disk.unsaved
 
     @property
     def context(self) -> int:
-        """Not the last `fit`'s, which may be from before the model or its settings changed."""
+        """The context's length. The last `fit` may be from before the model changed."""
         if self.model is None:
             return WANTED_CONTEXT
-        loaded = self._host.status.loaded
-        if loaded and self._host.is_ready(self._manager.load_request(self.model)):
+        loaded = self.host.status.loaded
+        if loaded and self.host.is_ready(self._manager.load_request(self.model)):
             return loaded.context
         return self._manager.likely_context(self.model)
 
+    @property
+    def thinking(self) -> Thinking | None:
+        if self.model is None:
+            return None
+        return self._service.set_up_for(self.conversation, self.model).chat.setup.thinking
+
+    async def check_draft(self) -> None:
+        """Raises if the draft cannot be sent to the model."""
+        if self.model:
+            await self._service.check(self.draft, self.model)
+
     async def open(self, chat: str | Conversation, through: int | None = None) -> None:
-        """A stored chat by its id, on the branch `through` a message, or else a new one."""
+        """Opens a new conversation, or a stored chat by its id, at the branch of a message."""
         for finish in self.leaving:
             await finish()
         async with self._acting:
+            database = self._history.database
             if not isinstance(chat, str):
+                await self._history.outbox(chat).load(drafts.key_of(chat))
                 conversation = chat
-            elif through is None:
-                conversation = await self._history.database.read(chats.load, chat)
             else:
-                conversation = await self._history.database.write(chats.show_branch, chat, through)
+                await self._history.on_disk.load(chat)
+                if through is None:
+                    conversation = await database.read(chats.load, chat)
+                else:
+                    conversation = await database.write(chats.show_branch, chat, through)
             left = self.conversation
+            self.outbox.close_edits(self.key)
             self._searching.drop()
-            if left.temporary:
-                await self._service.stop(left.chat.id)
-                self.draft.set(Draft())
-            idle = conversation.chat.id not in self._service.queued
-            with self.draft.changed.paused(reducer=lambda *_: ()):
-                await self.draft.move_to(
-                    self._history.store(conversation), drafts.key_of(conversation), with_queued=idle
-                )
-                self.fit, self.too_long, self._opening = None, "", True
-                self._show(conversation)
+            self.fit, self.too_long, self._opening = None, "", True
+            self._show(conversation)
+            if left.temporary and left is not conversation:
+                await self._bin.end_temporary(left)
             await self.find_model()
-            if left.temporary and left.stored:
-                await self._history.delete(left)
+
+    async def open_new(self, assistant: str | None = None, *, temporary: bool = False) -> None:
+        await self.open(self._service.new_conversation(assistant, temporary=temporary))
+
+    async def save(self) -> None:
+        await self._history.on_disk.save()
 
     async def find_model(self) -> None:
         model, crashed = None, False
         asked = self._model_choices = self._model_choices + 1
         with suppress(ParlourError):  # there is none yet
             model = await self._manager.chat_model(self.conversation.chat.setup.model)
-        if model and not self._host.holds(model.path):
-            crashed = await self._host.slot.crashed_before(self._manager.load_request(model))
+        if model and not self.host.holds(model.path):
+            crashed = await self.host.slot.crashed_before(self._manager.load_request(model))
         self._opening = False
         if asked == self._model_choices:  # or else a later choice stands
             self.model, self.held_back = model, CRASHED_BEFORE if crashed else ""
             self.model_changed.emit()
             self.read_ahead(browsing=True)
-            self._tasks.start(self._service.resume_indexing(self.conversation, self.draft.current))
+            self._tasks.start(self._service.resume_indexing(self.conversation, self.draft))
 
     async def pick(self, model: LocalModel) -> None:
         self._model_choices += 1
@@ -141,36 +180,35 @@ class OpenChat:
             )
 
     def type(self, text: str) -> None:
-        self.draft.set(structs.replace(self.draft.current, text=text))
+        self.outbox.update(self.key, draft=Draft(text, self.draft.attachments))
+
+    def type_edit(self, message: Message, text: str | None) -> None:
+        """Keeps what a message's edit box holds. None drops it."""
+        edits = {at: each for at, each in self.unsent.edits.items() if at != message.id}
+        if text and text != message.text:
+            edits[message.id] = text
+        self.outbox.update(self.key, edits=edits)
 
     async def send(self) -> Reply | None:
-        """The draft leaves the composer only once it is on the disk. None if it was queued."""
+        """Sends the draft, or queues it. It leaves the composer only once it is on the disk."""
         async with self._acting:
-            if not (draft := self.draft.current).sendable:
+            if not self.draft.sendable:
                 return None
-            reply = None
-            if self.reply:
-                await self._service.queue(self.conversation, draft, self._reply_options())
-            else:
-                options = self._reply_options()._replace(from_composer=True)
-                reply = await self._service.send(self.conversation, draft, options)
+            reply = await self._service.submit(self.conversation, self._reply_options())
             self.sent.emit()
-            now = self.draft.current
-            rest = Draft(
-                now.text.removeprefix(draft.text), now.attachments[len(draft.attachments) :]
-            )
-            self.draft.settle(self.conversation.chat.id, Draft() if reply else draft, rest)
-            if reply is None:
-                await self.draft.save()
             return reply
 
-    async def edit(self, message: Message, text: str) -> Reply:
+    async def edit(self, message: Message, text: str) -> Reply | None:
+        """Sends a new version of a message. If that is no longer shown, the text stays unsent."""
+        self.type_edit(message, text)
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
+            if all(each.id != message.id for each in self.conversation.messages):
+                self._show(self.conversation)
+                return None
             draft = structs.replace(Draft.of(message), text=text)
-            return await self._service.send(
-                self.conversation, draft, self._reply_options(), message
-            )
+            options = self._reply_options()
+            return await self._service.send(self.conversation, draft, options, message, "edits")
 
     async def regenerate(self, message: Message, model: LocalModel | None = None) -> Reply:
         async with self._acting:
@@ -190,25 +228,36 @@ class OpenChat:
             self._show(await store.write(chats.show_branch, self.conversation.chat.id, through))
             self.read_ahead(browsing=True)
 
-    async def delete(self, message: Message) -> Archived:
+    async def delete(self, message: Message) -> Deleted:
         async with self._acting:
-            await self._service.stop(self.conversation.chat.id)
-            before = await self._history.delete(self.conversation, message)
-        await self.reload()
-        return before
+            return await self._bin.put(self.conversation.chat.id, message.id, outbox=self.outbox)
+
+    async def undelete(self, entry: Deleted, outbox: Outbox) -> None:
+        await self._bin.restore(entry.chat, entry.message, outbox=outbox)
 
     async def reload(self) -> None:
         async with self._acting:
             if (conversation := self.conversation).stored:
-                self._show(
-                    await self._history.store(conversation).read(chats.load, conversation.chat.id)
-                )
+                store = self._history.store(conversation)
+                self._show(await store.read(chats.load, conversation.chat.id, even_if_deleted=True))
                 self.read_ahead(browsing=True)
 
-    async def unqueue(self) -> None:
-        async with self._acting:
-            self._service.queued.pop(self.conversation.chat.id, None)
-            await self.draft.move_to(self.draft.store, self.draft.key, with_queued=True)
+    async def refresh(self) -> None:
+        """Catches up with a store that has changed underneath, and may have lost this chat."""
+        conversation = self.conversation
+        if conversation.temporary or self.reply:
+            return
+        if await self._history.database.read(chats.exists, conversation.chat.id):
+            await self.reload()
+        else:
+            outbox, key = self.outbox, self.key
+            await self.open_new()
+            if key != self.key:
+                outbox.update(self.key, draft=outbox[key].gathered().followed_by(self.draft))
+                outbox.update(key, draft=Draft())
+
+    def unqueue(self) -> None:
+        self.outbox.unqueue(self.key)
 
     def stop(self) -> None:
         if self.reply:
@@ -218,9 +267,9 @@ class OpenChat:
         if self._opening or not self.model or self.held_back or self._service.replies:
             return
         load = self._manager.load_request(self.model)
-        if self._host.failed_with(load) and not asked:
+        if self.host.failed_with(load) and not asked:
             return
-        draft = self.draft.current
+        draft = self.draft
         text = draft.text
         try:
             check_size(text)
@@ -243,10 +292,24 @@ class OpenChat:
 
     def _show(self, conversation: Conversation) -> None:
         self.conversation = conversation
+        self.outbox.close_edits(self.key, keep=(each.id for each in conversation.messages))
+        self._shown = self.unsent
         self.changed.emit()
+        self.draft_changed.emit()
+
+    def _show_unsent(self) -> None:
+        before, self._shown = self._shown, self.unsent
+        if before != self._shown:
+            self.draft_changed.emit()
+        if before.draft != self.draft:
+            self.read_ahead()
+
+    def _after_bin(self, chat: str, gone: bool) -> None:
+        if chat == self.conversation.chat.id:
+            self._tasks.start(self.open_new() if gone else self.reload())
 
     def _follow(self, reply: Reply) -> None:
-        """Also sees replies that the command line asked for."""
+        """Shows a reply that has begun, also one that the command line asked for."""
         self._ahead.drop()
         chat = reply.conversation.chat.id
 
@@ -259,28 +322,20 @@ class OpenChat:
             self._show(reply.conversation)
 
     def _after_reply(self, reply: Reply) -> None:
-        chat = reply.conversation.chat.id
-        if chat == self.conversation.chat.id:
-            if before := reply.withdrawn_from:
-                self._show(before)
-                self._measure(reply.refusal)
-                self._tasks.start(self._take_back(before, reply.conversation.messages[-2]))
-                return
+        is_open = reply.conversation.chat.id == self.conversation.chat.id
+        before = reply.withdrawn_from
+        if before and is_open:
+            self._show(before)
+            self._measure(reply.refusal)
+        elif before:
+            self.refused_elsewhere.emit(before)
+        elif is_open:
             self._show(self.conversation.with_message(reply.message))
-            ending, messages = reply.message.details.ending, self.conversation.messages
-            if ending != "stop":
-                self._tasks.start(self.unqueue())
-            is_first = len(messages) == 2 == sum(map(len, self.conversation.versions.values()))
-            if self.model and is_first and ending in ("stop", "length"):
+            count = sum(map(len, self.conversation.versions.values()))
+            if self.model and count == 2 and reply.message.details.ending in ("stop", "length"):
                 self._tasks.start(self._give_title(self.conversation, self.model))
                 return
         self.read_ahead()
-
-    async def _take_back(self, before: Conversation, question: Message) -> None:
-        async with self._acting:
-            if self.conversation.chat.id == before.chat.id:
-                refused = Draft.of(question).followed_by(self.draft.current)
-                self.draft.settle(drafts.key_of(before), Draft(), refused)
 
     async def _give_title(self, conversation: Conversation, model: LocalModel) -> None:
         try:

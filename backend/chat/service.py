@@ -2,13 +2,16 @@
 
 import asyncio
 import time
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
 from msgspec import structs
 from psygnal import Signal
 
 from backend.chat.answering import Answerer
 from backend.chat.history import History
+from backend.chat.outbox import Held
 from backend.chat.read_ahead import on_battery
 from backend.chat.reply import Reply
 from backend.conversation.messages import (
@@ -19,6 +22,7 @@ from backend.conversation.messages import (
     Message,
     Picture,
     Setup,
+    Unsent,
     check_size,
     first_title,
 )
@@ -36,6 +40,9 @@ from backend.tasks import Tasks
 THINKING_TOKENS_PER_S = 25
 TOKENS_TO_JUDGE_SPEED = 48
 
+# Where a message's words wait until it is stored: in the composer, the queue or an edit box.
+Origin = Literal["draft", "queued", "edits"]
+
 
 class ReplyOptions(NamedTuple):
     """How one reply is to be written."""
@@ -43,13 +50,11 @@ class ReplyOptions(NamedTuple):
     model: LocalModel
     sampling: Sampling = Sampling()
     context: int | None = None
-    from_composer: bool = False  # if it proves too long, it goes back there
 
 
 class ChatService:
     reply_started = Signal(Reply)
     reply_ended = Signal(Reply)
-    queue_changed = Signal()
 
     def __init__(
         self,
@@ -63,7 +68,8 @@ class ChatService:
         self.history = history
         self.answerer = answerer
         self.replies: dict[str, Reply] = {}
-        self.queued: dict[str, tuple[Draft, ReplyOptions]] = {}
+        self._starting: dict[str, asyncio.Event] = {}  # chats whose reply is about to begin
+        self._queue_options: dict[str, ReplyOptions] = {}
         self.retrieval = retrieval
         self._manager = manager
         self._settings = settings
@@ -77,38 +83,19 @@ class ChatService:
         return Conversation(Chat(setup=setup), temporary=temporary)
 
     async def resume_indexing(self, conversation: Conversation, draft: Draft) -> None:
-        """After a quit, or once there is an embedding model. On battery it waits for a question."""
+        """Goes on embedding a chat's documents. On battery that waits for a question."""
         documents = indexed_documents((*conversation.messages, draft.as_message()))
         if documents and not await asyncio.to_thread(on_battery):
             for document in documents:
                 self.retrieval.embed_later(self.history.store(conversation), document)
 
     def set_up_for(self, conversation: Conversation, model: LocalModel) -> Conversation:
-        """Thinking starts off where it would be slow. The choice is stored, so caches last."""
+        """Sets a chat's model. Thinking starts off where it is slow, and stays so for the cache."""
         thinking = conversation.chat.setup.thinking
         if model.facts.thinking and thinking is None:
             quick = (self._manager.speed(model) or 0) >= THINKING_TOKENS_PER_S
             thinking = "medium" if quick else "off"
         return conversation.set_up(model=model.name, thinking=thinking)
-
-    async def send(
-        self,
-        conversation: Conversation,
-        draft: Draft,
-        options: ReplyOptions,
-        editing: Message | None = None,
-    ) -> Reply:
-        """Returns once the message is on the disk. One that proves too long is withdrawn."""
-        asked_at = time.perf_counter()
-        await self.check(draft, options.model)
-        if not conversation.stored:
-            title = first_title(draft.text) or draft.attachments[0].name
-            conversation = structs.replace(
-                conversation, chat=structs.replace(conversation.chat, title=title)
-            )
-        history = conversation.before(editing) if editing else conversation
-        question = draft.as_message(*await self.retrieval.excerpts_for(history, draft))
-        return await self._begin(conversation, history.leaf, [question], options, asked_at)
 
     async def check(self, draft: Draft, model: LocalModel) -> None:
         check_size(draft.text)
@@ -121,32 +108,55 @@ class ChatService:
                 f"{model.title} cannot see pictures. {remedy}, or remove the picture."
             )
 
+    async def submit(self, conversation: Conversation, options: ReplyOptions) -> Reply | None:
+        """Sends the composer's draft. During a reply it is queued instead, and None is returned."""
+        outbox, chat = self.history.outbox(conversation), conversation.chat.id
+        await outbox.load(key := drafts.key_of(conversation))
+        draft = outbox[key].draft
+        await self.check(draft, options.model)
+        if not self.is_busy(chat):
+            return await self.send(conversation, draft, options, origin="draft")
+        self._queue_options[chat] = options
+        outbox.queue(key, draft)
+        await outbox.save()
+        return None
+
+    async def send(
+        self,
+        conversation: Conversation,
+        draft: Draft,
+        options: ReplyOptions,
+        editing: Message | None = None,
+        origin: Origin | None = None,
+    ) -> Reply:
+        """Stores a message and begins its reply. One that proves too long is withdrawn."""
+        with self._claim(conversation):
+            return await self._send(conversation, draft, options, editing, origin)
+
     async def regenerate(
         self, conversation: Conversation, old: Message, options: ReplyOptions
     ) -> Reply:
-        return await self._begin(conversation, old.parent, [], options, time.perf_counter())
+        with self._claim(conversation):
+            asked_at, before = time.perf_counter(), self.set_up_for(conversation, options.model)
+            new = [empty_reply(options.model)]
+            extended = await self.history.store(before).write(chats.extend, before, old.parent, new)
+            return self._start_reply(extended, options, asked_at)
 
     def go_on(self, conversation: Conversation, options: ReplyOptions) -> Reply:
         """Continues the last reply where it ended."""
-        self._require_idle(conversation)
-        return self._write(conversation, options, time.perf_counter(), None)
+        with self._claim(conversation):
+            return self._start_reply(conversation, options, time.perf_counter())
 
-    async def queue(self, conversation: Conversation, draft: Draft, options: ReplyOptions) -> None:
-        """Sent when the reply that is being written has ended well."""
-        await self.check(draft, options.model)
-        chat = conversation.chat.id
-        if earlier := self.queued.get(chat):
-            draft = earlier[0].followed_by(draft)
-        await self.history.store(conversation).write(drafts.save, drafts.queue_key(chat), draft)
-        self.queued[chat] = (draft, options)
-        self.queue_changed.emit()
-        if chat not in self.replies:  # it ended meanwhile
-            await self._send_queued(conversation)
+    def is_busy(self, chat: str) -> bool:
+        return chat in self.replies or chat in self._starting
 
     async def stop(self, chat: str) -> None:
-        if reply := self.replies.get(chat):
-            reply.stop()
-            await reply.ended.wait()
+        while self.is_busy(chat):
+            if reply := self.replies.get(chat):
+                reply.stop()
+                await reply.ended.wait()
+            else:
+                await self._starting[chat].wait()
 
     async def give_title(self, conversation: Conversation, model: LocalModel) -> None:
         if model.facts.has_template and model.name not in built_in_models():
@@ -154,80 +164,113 @@ class ChatService:
             if title:
                 await self.history.retitle(conversation, title)
 
-    def _require_idle(self, conversation: Conversation) -> None:
-        if conversation.chat.id in self.replies:
+    @contextmanager
+    def _claim(self, conversation: Conversation) -> Iterator[None]:
+        """Keeps others out of a chat until its reply has begun."""
+        chat = conversation.chat.id
+        if self.is_busy(chat):
             raise ParlourError("A reply is still being written in this chat. Wait, or stop it.")
+        self._starting[chat] = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._starting.pop(chat).set()
+            if chat not in self.replies:
+                self.history.outbox(conversation).unqueue(chat)
 
-    async def _begin(
+    async def _send(
         self,
-        before: Conversation,
-        parent: int | None,
-        questions: list[Message],
+        conversation: Conversation,
+        draft: Draft,
         options: ReplyOptions,
-        asked_at: float,
+        editing: Message | None,
+        origin: Origin | None,
     ) -> Reply:
-        self._require_idle(before)
-        before = self.set_up_for(before, options.model)
-        stub = Message("assistant", details=Details(options.model.name, "interrupted"))
-        store = self.history.store(before)
-        sent_draft = options.from_composer and bool(questions)
-        conversation = await store.write(
-            chats.extend, before, parent, [*questions, stub], sent_draft
-        )
-        return self._write(conversation, options, asked_at, before if questions else None)
+        asked_at = time.perf_counter()
+        await self.check(draft, options.model)
+        before = self.set_up_for(conversation, options.model)
+        if not before.stored:
+            title = first_title(draft.text) or draft.attachments[0].name
+            before = structs.replace(before, chat=structs.replace(before.chat, title=title))
+        history = before.before(editing) if editing else before
+        question = draft.as_message(*await self.retrieval.excerpts_for(history, draft))
+        key, chat = drafts.key_of(before), before.chat.id
 
-    def _write(
+        def take_words(held: Held) -> None:
+            if origin is None:
+                return
+            unsent = held.pop(key, Unsent())
+            held[key] = Unsent()
+            if origin == "edits" and editing:
+                rest: object = {at: text for at, text in unsent.edits.items() if at != editing.id}
+            else:
+                rest = getattr(unsent, origin).without(draft)
+            held[chat] = structs.replace(unsent, **{origin: rest})
+
+        new = [question, empty_reply(options.model)]
+        extended = await self.history.outbox(before).commit(
+            [key, chat], take_words, lambda db: chats.extend(db, before, history.leaf, new)
+        )
+        returned = draft if origin else Draft()
+        return self._start_reply(extended, options, asked_at, (before, returned))
+
+    def _start_reply(
         self,
         conversation: Conversation,
         options: ReplyOptions,
         asked_at: float,
-        before: Conversation | None,
+        if_refused: tuple[Conversation, Draft] | None = None,
     ) -> Reply:
         store = self.history.store(conversation)
         reply = self.replies[conversation.chat.id] = Reply(conversation, store, asked_at)
-        self._tasks.start(self._run_reply(reply, options, before))
+        self._tasks.start(self._run_reply(reply, options, if_refused))
         self.reply_started.emit(reply)
         self.history.changed.emit()
         return reply
 
     async def _run_reply(
-        self, reply: Reply, options: ReplyOptions, before: Conversation | None
+        self, reply: Reply, options: ReplyOptions, if_refused: tuple[Conversation, Draft] | None
     ) -> None:
         conversation = reply.conversation
-        chat = conversation.chat
+        chat, outbox = conversation.chat, self.history.outbox(conversation)
         sampling = options.sampling.over(chat.setup.sampling.over(self._settings.current.sampling))
-        load = self._manager.load_request(options.model, options.context)
         try:
+            load = self._manager.load_request(options.model, options.context)
             await reply.run(self.answerer.answer(reply, load, sampling))
-            if reply.refusal and before:
-                added = conversation.messages[-2:]
-                await self.history.store(before).write(
-                    chats.withdraw, before, added, options.from_composer
-                )
-                reply.withdrawn_from = before
+            if reply.refusal and if_refused:
+                await self._withdraw(reply, *if_refused)
         finally:
             self.replies.pop(chat.id, None)
             details = reply.message.details
             if details.ending != "stop":
-                self.queued.pop(chat.id, None)  # the store still has it, as part of the draft
+                outbox.unqueue(chat.id)
             reply.ended.set()
             self.reply_ended.emit(reply)
             self.history.changed.emit()
-        await self._send_queued(conversation)
-        if (
-            details.usage.completion_tokens >= TOKENS_TO_JUDGE_SPEED
-            and details.timings.tokens_per_s
-        ):
-            await asyncio.shield(
-                self._manager.note_speed(options.model, details.timings.tokens_per_s)
-            )
+        next_options = self._queue_options.pop(chat.id, options)
+        if (queued := outbox[chat.id].queued) and not self.is_busy(chat.id):
+            with self._claim(conversation):
+                latest = await outbox.store.read(chats.load, chat.id)
+                await self._send(latest, queued, next_options, None, "queued")
+        speed = details.timings.tokens_per_s
+        if speed and details.usage.completion_tokens >= TOKENS_TO_JUDGE_SPEED:
+            await asyncio.shield(self._manager.note_speed(options.model, speed))
 
-    async def _send_queued(self, stale: Conversation) -> None:
-        if waiting := self.queued.get(chat := stale.chat.id):
-            store = self.history.store(stale)
-            try:
-                await self.send(await store.read(chats.load, chat), *waiting)
-                await store.write(drafts.save, drafts.queue_key(chat), Draft())
-            finally:
-                self.queued.pop(chat, None)
-                self.queue_changed.emit()
+    async def _withdraw(self, reply: Reply, before: Conversation, refused: Draft) -> None:
+        """Takes a refused message out of its chat, and back to the composer with all behind it."""
+        key, chat = drafts.key_of(before), before.chat.id
+
+        def return_words(held: Held) -> None:
+            words = refused.followed_by(held[chat].gathered())
+            held[chat] = Unsent()
+            held[key] = Unsent(words.followed_by(held[key].gathered()))
+
+        added = reply.conversation.messages[-2:]
+        await self.history.outbox(before).commit(
+            [key, chat], return_words, lambda db: chats.withdraw(db, before, added)
+        )
+        reply.withdrawn_from = before
+
+
+def empty_reply(model: LocalModel) -> Message:
+    return Message("assistant", details=Details(model.name, "interrupted"))

@@ -109,6 +109,13 @@ class Message(Struct, frozen=True):
     def text(self) -> str:
         return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
 
+    @property
+    def searched_text(self) -> str:
+        """Its text, then its attachments' names and whatever of them is held whole."""
+        names = [part.name for part in self.parts if isinstance(part, Attachment)]
+        pages = [page.text for part in self.every(AttachedText) for page in part.pages]
+        return "\n".join((self.text, *names, *pages))
+
     def every(self, kind: type[P]) -> list[P]:
         return [part for part in self.parts if isinstance(part, kind)]
 
@@ -124,9 +131,21 @@ class Draft(Struct, frozen=True):
     def sendable(self) -> bool:
         return bool(self.text.strip() or self.attachments)
 
+    @property
+    def documents(self) -> list[str]:
+        texts = (each for each in self.attachments if isinstance(each, AttachedText))
+        return [each.document for each in texts if each.document]
+
     def followed_by(self, other: "Draft") -> "Draft":
         text = "\n".join(filter(None, (self.text, other.text)))
         return Draft(text, self.attachments + other.attachments)
+
+    def without(self, sent: "Draft") -> "Draft":
+        """Gives what was added after `sent` was taken. Text that was edited since stays whole."""
+        text = self.text
+        if sent.text and text.startswith(sent.text):
+            text = text.removeprefix(sent.text).removeprefix("\n")
+        return Draft(text, tuple(each for each in self.attachments if each not in sent.attachments))
 
     def as_message(self, *found: Excerpts) -> Message:
         return Message("user", (*self.attachments, *found, Text(self.text)))
@@ -134,6 +153,18 @@ class Draft(Struct, frozen=True):
     @classmethod
     def of(cls, message: Message) -> "Draft":
         return cls(message.text, tuple(p for p in message.parts if isinstance(p, Attachment)))
+
+
+class Unsent(Struct, frozen=True):
+    """The words of one chat that are not in a message yet."""
+
+    draft: Draft = Draft()  # in the composer
+    queued: Draft = Draft()  # waiting for a reply to end
+    edits: dict[int, str] = {}  # in the edit boxes of these messages
+
+    def gathered(self) -> Draft:
+        edits = Draft("\n".join(self.edits.values()))
+        return self.queued.followed_by(edits).followed_by(self.draft)
 
 
 class Setup(Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ import apsw
 from backend.conversation.messages import Passage
 from backend.documents.chunking import joined
 from backend.store import passages
-from backend.store.search import indexed_words
+from backend.store.words import words_in
 
 Scores = dict[int, float]  # by passage, best first
 
@@ -28,7 +28,7 @@ ASKING_WORDS = re.compile(
 
 
 def by_words(db: apsw.Connection, documents: Sequence[str], query: str) -> Scores:
-    words = list(dict.fromkeys(re.findall(r"[^\W_]+", indexed_words(query[:4000]))))
+    words = [word for word in dict.fromkeys(words_in(query[:4000])) if word != "."]
     words = [word for word in words if not ASKING_WORDS.fullmatch(word)] or words
     phrases = [f'"{word}"' for word in words[:MOST_QUERY_WORDS]]
     counts = {phrase: passages.frequency(db, phrase, MOST_POSTINGS) for phrase in phrases}

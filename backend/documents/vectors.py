@@ -16,11 +16,15 @@ class VectorIndex:
     def __init__(self, model: str, documents: list[str]) -> None:
         self.covers = (model, documents)
         self._ids: list[int] = []
+        self._firsts: list[int | None] = []
         self._matrix = np.empty((0, 0), np.float32)
 
     def catch_up(self, db: apsw.Connection) -> bool:
         """Loads the vectors once every passage has one."""
         model, documents = self.covers
+        # A document that was erased and then imported again has new passages under its old id.
+        if (firsts := [passages.first_id(db, each) for each in documents]) != self._firsts:
+            self._firsts, self._ids = firsts, []
         if not self._ids:
             counts = [passages.embedded(db, document, model) for document in documents]
             if all(done == total for done, total in counts):

@@ -71,7 +71,7 @@ class Downloads:
         self.changed.emit()
 
     def start(self, title: str, sources: tuple[str, ...]) -> Download:
-        """Also resumes and retries."""
+        """Starts a download, or resumes or retries it."""
         if (download := self.find(sources)) is None:
             self.queue.append(download := Download(title, sources))
         if download.task is None or download.task.done():

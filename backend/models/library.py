@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from filelock import FileLock
@@ -13,7 +14,8 @@ from backend.engine.registry import built_in_models, engine_for, engine_named
 from backend.engine.tuning import Tuning
 from backend.errors import ParlourError
 from backend.models.formats.naming import model_stem, split_parts
-from backend.profile import write_file
+from backend.profile import read_json, write_json
+from backend.salvage import salvage, with_changes
 
 CARRIED = Path(__file__).parents[2] / "carried-models"
 KIND_NAMES = {"chat": "a chat model", "embedding": "an embedding model", "speech": "a speech model"}
@@ -68,6 +70,15 @@ def read_model(path: Path, name: str | None = None, *, owned: bool = False) -> L
 class Library:
     def __init__(self, folder: Path) -> None:
         self._index = folder / "library.json"
+        self._told: set[str] = set()
+        self._problems: list[str] = []
+
+    def new_problems(self) -> list[str]:
+        """Takes what has been found wrong with the list. Each problem is given once."""
+        found, self._problems = self._problems, []
+        fresh = [problem for problem in dict.fromkeys(found) if problem not in self._told]
+        self._told.update(fresh)
+        return fresh
 
     def models(self, kind: Kind | None = None) -> list[LocalModel]:
         return [
@@ -82,16 +93,27 @@ class Library:
         ]
 
     def _listed(self) -> list[LocalModel]:
-        try:
-            return msgspec.json.decode(self._index.read_bytes(), type=list[LocalModel])
-        except FileNotFoundError:
-            return []
-        except msgspec.DecodeError:
-            self._index.replace(aside := self._index.with_suffix(".damaged"))
-            raise ParlourError(
-                f"The list of models was damaged, and is now at {aside}. The model files are "
-                "untouched: add them again."
-            ) from None
+        return [model for _, model in self._entries() if model]
+
+    def _entries(self) -> list[tuple[Any, LocalModel | None]]:
+        """Each stored entry, with the model that it describes if it is understood."""
+        stored, problem = read_json(self._index, list[Any]())
+        if problem:
+            self._problems.append(f"{problem} The model files are untouched: add them again.")
+        entries = []
+        for number, entry in enumerate(stored, 1):
+            name = entry.get("name", number) if isinstance(entry, dict) else number
+            try:
+                model, rejected = salvage(entry, LocalModel, ("name", "path", "facts"))
+            except (msgspec.ValidationError, TypeError):
+                model, rejected = None, ["all of it"]
+            if rejected:
+                self._problems.append(
+                    f"In the list of models, entry {name} is not understood, so this is ignored: "
+                    f"{', '.join(rejected)}. It is still in {self._index}."
+                )
+            entries.append((entry, model))
+        return entries
 
     def resolve(self, wanted: str, kind: Kind) -> LocalModel:
         """Takes a model's name or a file's path."""
@@ -148,5 +170,12 @@ class Library:
     def _editing(self) -> Iterator[list[LocalModel]]:
         self._index.parent.mkdir(exist_ok=True)
         with FileLock(self._index.with_suffix(".lock")):
-            yield (models := self._listed())
-            write_file(self._index, msgspec.json.format(msgspec.json.encode(models)))
+            entries = self._entries()
+            known = {model.name: (entry, model) for entry, model in entries if model}
+            models = [model for _, model in entries if model]
+            yield models
+            stored = [entry for entry, model in entries if model is None]
+            for model in models:
+                entry, before = known.get(model.name, (None, None))
+                stored.append(with_changes(entry, *msgspec.to_builtins((before, model))))
+            write_json(self._index, stored)

@@ -33,6 +33,7 @@ def pulled_name(wanted: str) -> str:
 
 class ModelManager:
     changed = Signal()
+    warned = Signal(str)
 
     def __init__(self, profile: Profile, settings: SettingsFile, machine: ThisMachine) -> None:
         self.library = Library(profile.models)
@@ -46,7 +47,10 @@ class ModelManager:
         return Path(self._settings.current.models_folder or self._profile.models)
 
     async def models(self, kind: Kind | None = None) -> list[LocalModel]:
-        return await asyncio.to_thread(self.library.models, kind)
+        found = await asyncio.to_thread(self.library.models, kind)
+        for problem in self.library.new_problems():
+            self.warned.emit(problem)
+        return found
 
     async def resolve(self, wanted: str | None, kind: Kind) -> LocalModel:
         """Finds a model by name or path, or else the one last picked, or else the newest."""
@@ -88,7 +92,8 @@ class ModelManager:
         for model in await self.models():
             if model.name == name and await asyncio.to_thread(Path(model.path).exists):
                 return model
-        request = Pull(*parse_repository(wanted), str(self.folder / safe_name(name)))
+        offered = any(name in entry.sources for entry in catalogue())
+        request = Pull(*parse_repository(wanted), str(self.folder / safe_name(name)), offered)
         obtained = await call_once(FETCHER, request, on_event)
         return await self._register(Path(obtained.path), name, owned=True)
 

@@ -1,16 +1,16 @@
-"""A chat with everything in it, as one value: for export, import and undo."""
+"""A chat with everything in it, as one value: for export, import and restoring."""
 
 import apsw
 from msgspec import Struct, structs
 
 from backend.conversation.messages import AttachedText, Chat, Draft, Message, Passage
-from backend.store import chats, drafts, passages
+from backend.store import bin, chats, drafts, passages
 
 FORMAT = 1  # of exported JSON
 
 
 class Archived(Struct, frozen=True):
-    """Message ids mean something only within it. A parent comes before its children."""
+    """A whole chat. Message ids mean something only within it. Parents come first."""
 
     chat: Chat
     messages: list[Message]
@@ -23,7 +23,7 @@ class Archived(Struct, frozen=True):
 
 
 def pack(db: apsw.Connection, chat: str) -> Archived:
-    conversation = chats.load(db, chat)
+    conversation = chats.load(db, chat, even_if_deleted=True)
     messages = chats.all_messages(db, chat)
     draft = drafts.load(db, chat)
     attached = (
@@ -35,15 +35,15 @@ def pack(db: apsw.Connection, chat: str) -> Archived:
     return Archived(conversation.chat, messages, conversation.leaf, draft, documents)
 
 
-def unpack(db: apsw.Connection, archived: Archived, *, show_its_branch: bool = False) -> int:
-    """Adds what the store lacks, and returns how many messages that was."""
+def unpack(db: apsw.Connection, archived: Archived) -> int:
+    """Adds what the store lacks or has in the bin, and returns how many messages that was."""
     chat = archived.chat
-    if not db.execute("SELECT 1 FROM chats WHERE id = ?", (chat.id,)).fetchone():
+    if not chats.exists(db, chat.id):
         chats.insert_chat(db, chat)
         drafts.save(db, chat.id, archived.draft)
     # A message is known by its place and its content, since other apps' ids are not kept.
     known: dict[tuple[object, ...], list[int]] = {}
-    for each in chats.all_messages(db, chat.id):
+    for each in chats.all_messages(db, chat.id, with_deleted=True):
         known.setdefault((each.parent, each.role, each.created, each.text), []).append(each.id)
     ids: dict[int | None, int] = {}
     added = 0
@@ -59,10 +59,16 @@ def unpack(db: apsw.Connection, archived: Archived, *, show_its_branch: bool = F
     for document, content in archived.documents.items():
         if not passages.of(db, document, most=1):
             passages.add(db, document, chat.id, content)
-    if added or show_its_branch:
+    query = "SELECT id FROM messages WHERE chat = ? AND deleted IS NOT NULL"
+    binned = {row[0] for row in db.execute(query, (chat.id,))}.intersection(ids.values())
+    if bin.take_out(db, chat.id, list(binned)):
+        added += len(binned) or len(ids)
+    if added:
+        # A chat that has gone on since keeps showing its newer branch.
         leaf = ids.get(archived.leaf) or max(ids.values(), default=None)
         db.execute(
-            "UPDATE chats SET leaf = ?, updated = max(updated, ?) WHERE id = ?",
-            (leaf, chat.updated, chat.id),
+            "UPDATE chats SET leaf = :leaf, updated = :updated"
+            " WHERE id = :chat AND (leaf IS NULL OR updated <= :updated)",
+            {"leaf": leaf, "updated": chat.updated, "chat": chat.id},
         )
     return added

@@ -1,56 +1,80 @@
-"""A few daily copies of the database, each checked before an older one goes."""
+"""A few daily copies of the database, and the way back from one. Every function blocks."""
 
 import shutil
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 
+from backend.conversation.listings import BACKUPS_KEPT, Backup
+from backend.errors import ParlourError
 from backend.profile import replacing
-from backend.store.database import Damaged, plain_errors
+from backend.store.backup_files import locked, newest_first, write_backup
+from backend.store.database import connect, plain_errors
+from backend.store.migrations import MIGRATIONS
 
-KEPT = 3
 EVERY_SECONDS = 20 * 3600
-RETENTION = f"Backups keep it until you have used Parlour on {KEPT} more days."
+FIRST_VERSION_WITH_BIN = 2
 
 
-def folder_of(database: Path) -> Path:
-    return database.parent / "backups"
+def chat_ids(db: apsw.Connection) -> set[object]:
+    return {row[0] for row in db.execute("SELECT CAST(id AS BLOB) FROM chats")}
 
 
-def backups(database: Path) -> list[Path]:
-    """Newest first."""
-    return sorted(folder_of(database).glob("*.db"), key=lambda path: -path.stat().st_mtime)
+def describe(path: Path, present: set[object]) -> Backup:
+    file = path.stat()
+    with suppress(apsw.Error), closing(apsw.Connection(str(path))) as db:
+        held = chat_ids(db)
+        return Backup(path.stem, file.st_mtime, file.st_size, len(held), len(held - present))
+    return Backup(path.stem, file.st_mtime, file.st_size, None)
+
+
+def listed(database: Path) -> list[Backup]:
+    """Describes the backups, newest first. The database itself may be damaged."""
+    present: set[object] = set()
+    with suppress(apsw.Error), closing(apsw.Connection(str(database))) as db:
+        db.set_busy_timeout(1000)
+        present = chat_ids(db)
+    with locked(database):
+        return [describe(path, present) for path in newest_first(database)]
+
+
+def find(database: Path, name: str) -> Path:
+    for path in newest_first(database):
+        if name in (path.stem, path.name):
+            return path
+    raise ParlourError(f"There is no backup called {name}. See `parlour backups`.")
+
+
+def holds_lost_chats(path: Path, present: set[object]) -> bool:
+    """Says whether the database lost chats that this backup has.
+
+    Deleting takes a chat out of the backups too, so any that only a backup has was lost.
+    """
+    with suppress(apsw.Error), closing(apsw.Connection(str(path))) as db:
+        return db.pragma("user_version") >= FIRST_VERSION_WITH_BIN and bool(chat_ids(db) - present)
+    return False
 
 
 def back_up_if_due(database: Path) -> None:
-    """Blocks for as long as the copy takes, on a connection of its own."""
-    existing = backups(database)
-    if existing and 0 <= time.time() - existing[0].stat().st_mtime < EVERY_SECONDS:
-        return
-    partial = folder_of(database) / "backup.part"
-    partial.parent.mkdir(exist_ok=True)
-    partial.unlink(missing_ok=True)
-    try:
-        with plain_errors(database):
-            with closing(apsw.Connection(str(database), apsw.SQLITE_OPEN_READWRITE)) as db:
-                if not db.execute("SELECT count(*) FROM chats").get:
-                    return  # after a loss, an empty store must not push the good copies out
-                db.execute("PRAGMA synchronous = FULL; VACUUM INTO ?", (str(partial),))
-            with closing(apsw.Connection(str(partial))) as copy:
-                if copy.pragma("quick_check") != "ok":
-                    raise Damaged(f"Your chats' file, {database}, is damaged.")
-        partial.replace(partial.with_name(f"chats-{time.strftime('%Y-%m-%d-%H%M%S')}.db"))
-    finally:
-        partial.unlink(missing_ok=True)
-    for old in backups(database)[KEPT:]:
-        old.unlink()
+    with plain_errors(database), closing(connect(database, MIGRATIONS)) as db, locked(database):
+        existing = newest_first(database)
+        if existing and abs(time.time() - existing[0].stat().st_mtime) < EVERY_SECONDS:
+            return
+        if not (present := chat_ids(db)):
+            return
+        db.pragma("temp_store", "file")
+        write_backup(db, time.strftime("%Y-%m-%d"))
+        for old in newest_first(database)[BACKUPS_KEPT:]:
+            if not holds_lost_chats(old, present):
+                old.unlink()
 
 
 def delete_backups(database: Path) -> None:
-    for backup in backups(database):
-        backup.unlink()
+    with locked(database):
+        for backup in newest_first(database):
+            backup.unlink()
 
 
 def set_aside(database: Path, restore: Path | None) -> Path:

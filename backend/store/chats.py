@@ -6,69 +6,52 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import apsw
-import msgspec
 from msgspec import structs
 
-from backend.conversation.messages import (
-    AttachedText,
-    Chat,
-    Conversation,
-    Details,
-    Draft,
-    Message,
-    Part,
-    Setup,
-)
+from backend.conversation.messages import AttachedText, Chat, Conversation, Message, Setup
 from backend.errors import ParlourError
-from backend.store import drafts, passages, search
-
-CHAT_COLUMNS = "id, title, created, updated, setup, pinned, folder"
-UNREADABLE = Details(ending="failed", problem="This message is damaged and cannot be shown.")
-
-decode_parts = msgspec.json.Decoder(tuple[Part, ...]).decode
-decode_details = msgspec.json.Decoder(Details).decode
-decode_setup = msgspec.json.Decoder(Setup).decode
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+from backend.store import search
+from backend.store.rows import (
+    CHAT_COLUMNS,
+    MESSAGE_COLUMNS,
+    as_json,
+    as_tree,
+    chat_from,
+    message_from,
+)
 
 
-def chat_from(row: tuple[Any, ...]) -> Chat:
-    try:
-        setup = decode_setup(row[4])
-    except msgspec.DecodeError:
-        setup = Setup()
-    return Chat(row[0], row[1], row[2], row[3], setup, bool(row[5]), row[6])
-
-
-def message_from(row: tuple[Any, ...]) -> Message:
-    number, parent, role, created, parts, details = row
-    try:
-        return Message(role, decode_parts(parts), decode_details(details), created, number, parent)
-    except msgspec.DecodeError:
-        return Message(role, (), UNREADABLE, created, number, parent)
+def exists(db: apsw.Connection, chat: str) -> bool:
+    """Says whether a chat is stored, in the bin or not."""
+    return bool(db.execute("SELECT 1 FROM chats WHERE id = ?", (chat,)).get)
 
 
 def list_chats(db: apsw.Connection, most_loose: int = -1) -> list[Chat]:
-    """Newest first. The limit spares those that are pinned or in a folder."""
-    rows = db.execute(
-        f"SELECT {CHAT_COLUMNS} FROM chats WHERE pinned OR folder != '' OR id IN"
-        " (SELECT id FROM chats ORDER BY updated DESC LIMIT ?) ORDER BY updated DESC",
+    """Lists chats, newest first. The limit spares those that are pinned or in a folder."""
+    found = db.execute(
+        f"SELECT {CHAT_COLUMNS} FROM chats WHERE deleted IS NULL AND (pinned OR folder != ''"
+        " OR rowid IN (SELECT rowid FROM chats WHERE deleted IS NULL ORDER BY updated DESC"
+        " LIMIT ?))",
         (most_loose,),
     )
-    return [chat_from(row) for row in rows]
+    return sorted(map(chat_from, found), key=lambda chat: -chat.updated)
 
 
-def all_messages(db: apsw.Connection, chat: str) -> list[Message]:
-    query = (
-        "SELECT id, parent, role, created, parts, details FROM messages WHERE chat = ? ORDER BY id"
+def all_messages(db: apsw.Connection, chat: str, *, with_deleted: bool = False) -> list[Message]:
+    """Lists the messages of every branch, parents before their children."""
+    found = db.execute(
+        f"SELECT {MESSAGE_COLUMNS} FROM messages WHERE chat = ? AND (? OR deleted IS NULL)"
+        " ORDER BY id",
+        (chat, with_deleted),
     )
-    return [message_from(row) for row in db.execute(query, (chat,))]
+    return as_tree([message_from(row) for row in found])
 
 
 def branch_to(leaf: int | None, messages: Iterable[Message]) -> list[Message]:
+    """Gives the branch that ends at `leaf`, or the newest one if there is no such message."""
     by_id: dict[int | None, Message] = {message.id: message for message in messages}
+    if leaf not in by_id:
+        leaf = next(reversed(by_id), None)
     branch = []
     while leaf in by_id:
         branch.append(by_id.pop(leaf))
@@ -76,33 +59,31 @@ def branch_to(leaf: int | None, messages: Iterable[Message]) -> list[Message]:
     return branch[::-1]
 
 
-def load(db: apsw.Connection, chat: str) -> Conversation:
-    row: Any = db.execute(
-        f"SELECT {CHAT_COLUMNS}, leaf FROM chats WHERE id = ?", (chat,)
-    ).fetchone()
+def load(db: apsw.Connection, chat: str, *, even_if_deleted: bool = False) -> Conversation:
+    query = f"SELECT {CHAT_COLUMNS}, leaf, deleted FROM chats WHERE id = ?"
+    row: Any = db.execute(query, (chat,)).fetchone()
     if row is None:
         raise ParlourError(f"There is no chat {chat}. See `parlour chats`.")
+    if row[-1] is not None and not even_if_deleted:
+        raise ParlourError(f"That chat is in Recently deleted. See `parlour undelete {chat}`.")
     messages = all_messages(db, chat)
     versions: dict[int | None, list[int]] = defaultdict(list)
     for message in messages:
         versions[message.parent].append(message.id)
-    branch = tuple(branch_to(row[-1], messages))
+    branch = tuple(branch_to(row[-2], messages))
     return Conversation(
         chat_from(row), branch, dict(versions), stored=True, temporary=not db.filename
     )
 
 
 def insert_chat(db: apsw.Connection, chat: Chat) -> None:
-    row = (
-        chat.id,
-        chat.title,
-        chat.created,
-        chat.updated,
-        as_json(chat.setup),
-        chat.pinned,
-        chat.folder,
+    setup = as_json(chat.setup)
+    db.execute(
+        "INSERT INTO chats (id, title, created, updated, setup, pinned, folder, number)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, (SELECT coalesce(max(number), 0) + 1 FROM chats))",
+        (chat.id, chat.title, chat.created, chat.updated, setup, chat.pinned, chat.folder),
     )
-    db.execute(f"INSERT INTO chats ({CHAT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    search.index(db, chat.id, 0, chat.title)
 
 
 def set_up(db: apsw.Connection, chat: str, setup: Setup) -> None:
@@ -115,12 +96,26 @@ def amend(db: apsw.Connection, chat: str, changes: Mapping[str, str | bool]) -> 
         " folder = coalesce(?, folder) WHERE id = ?",
         (*map(changes.get, ("title", "pinned", "folder")), chat),
     )
+    if "title" in changes:
+        search.index(db, chat, 0, str(changes["title"]))
 
 
-def retitle(db: apsw.Connection, chat: Chat, title: str) -> None:
-    db.execute(
-        "UPDATE chats SET title = ? WHERE id = ? AND title = ?", (title, chat.id, chat.title)
-    )
+def retitle(db: apsw.Connection, chat: str, old: str, new: str) -> None:
+    """Changes a title, unless the user has changed it meanwhile."""
+    if db.execute("SELECT 1 FROM chats WHERE id = ? AND title = ?", (chat, old)).get:
+        amend(db, chat, {"title": new})
+
+
+def index_message(db: apsw.Connection, chat: str, message: Message) -> None:
+    """Records a message's words, and the documents that it keeps from being swept away."""
+    search.index(db, chat, message.id, message.searched_text)
+    for part in message.every(AttachedText):
+        if part.document:
+            db.execute(
+                "INSERT OR IGNORE INTO attached VALUES (:message, :document);"
+                "UPDATE documents SET chat = :chat WHERE id = :document",
+                {"message": message.id, "document": part.document, "chat": chat},
+            )
 
 
 def insert_message(db: apsw.Connection, chat: str, message: Message) -> int:
@@ -130,38 +125,8 @@ def insert_message(db: apsw.Connection, chat: str, message: Message) -> int:
         (chat, message.parent, message.role, message.created, parts, details),
     )
     number = db.last_insert_rowid()
-    search.index(db, number, message.text)
+    index_message(db, chat, structs.replace(message, id=number))
     return number
-
-
-def extend(
-    db: apsw.Connection,
-    conversation: Conversation,
-    parent: int | None,
-    new: list[Message],
-    was_draft: bool,
-) -> Conversation:
-    """Adds a chain of messages below `parent`, and shows it."""
-    chat = conversation.chat
-    if not conversation.stored:
-        insert_chat(db, chat)
-    elif not db.execute("SELECT 1 FROM chats WHERE id = ?", (chat.id,)).fetchone():
-        raise ParlourError("This chat has been deleted. Start a new one.")
-    for message in new:
-        parent = insert_message(db, chat.id, structs.replace(message, parent=parent))
-        file_documents(db, message, chat.id)
-    db.execute(
-        "UPDATE chats SET leaf = ?, updated = ?, setup = ? WHERE id = ?",
-        (parent, time.time(), as_json(chat.setup), chat.id),
-    )
-    if was_draft:
-        drafts.save(db, drafts.key_of(conversation), Draft())
-    return load(db, chat.id)
-
-
-def file_documents(db: apsw.Connection, message: Message, chat: str) -> None:
-    filed = [(chat, each.document) for each in message.every(AttachedText)]
-    db.executemany("UPDATE documents SET chat = ? WHERE id = ?", filed)
 
 
 def save_message(db: apsw.Connection, message: Message) -> None:
@@ -169,59 +134,51 @@ def save_message(db: apsw.Connection, message: Message) -> None:
         "UPDATE messages SET parts = ?, details = ? WHERE id = ?",
         (as_json(message.parts), as_json(message.details), message.id),
     )
-    if db.changes():
-        search.index(db, message.id, message.text)
+    query = "SELECT chat FROM messages WHERE id = ? AND deleted IS NULL"
+    if chat := db.execute(query, (message.id,)).get:
+        index_message(db, chat, message)
 
 
-def descendants(db: apsw.Connection, chat: str, root: int | None) -> list[int | None]:
-    """Oldest first, beginning with the root."""
-    found = {root: None}
-    query = "SELECT id, parent FROM messages WHERE chat = ? ORDER BY id"
-    for number, parent in db.execute(query, (chat,)):
-        if parent in found:
-            found[number] = None
-    return list(found)
+def extend(
+    db: apsw.Connection, conversation: Conversation, parent: int | None, new: list[Message]
+) -> Conversation:
+    """Adds a chain of messages below `parent`, and shows it."""
+    chat = conversation.chat
+    if not conversation.stored:
+        insert_chat(db, chat)
+    elif not exists(db, chat.id):
+        raise ParlourError("This chat has been deleted. Start a new one.")
+    for message in new:
+        parent = insert_message(db, chat.id, structs.replace(message, parent=parent))
+    db.execute(
+        "UPDATE chats SET leaf = ?, updated = ?, setup = ? WHERE id = ?",
+        (parent, time.time(), as_json(chat.setup), chat.id),
+    )
+    return load(db, chat.id)
 
 
-def show_branch(db: apsw.Connection, chat: str, through: int | None) -> Conversation:
-    """Shows the newest branch that passes through a message, unless the one shown does."""
-    below = descendants(db, chat, through)
-    leaf = db.execute("SELECT leaf FROM chats WHERE id = ?", (chat,)).get
-    if leaf not in below:
-        db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (below[-1], chat))
-    return load(db, chat)
-
-
-def withdraw(
-    db: apsw.Connection, before: Conversation, added: Sequence[Message], was_draft: bool
-) -> None:
+def withdraw(db: apsw.Connection, before: Conversation, added: Sequence[Message]) -> None:
     """Undoes `extend`."""
-    if was_draft:
-        drafts.save(db, key := drafts.key_of(before), Draft.of(added[0]))
-        file_documents(db, added[0], key)
     if not before.stored:
-        delete_chat(db, before.chat.id)
+        db.execute("DELETE FROM chats WHERE id = ?", (before.chat.id,))
         return
     db.executemany("DELETE FROM messages WHERE id = ?", [(message.id,) for message in added])
     db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (before.leaf, before.chat.id))
 
 
-def delete_branch(db: apsw.Connection, chat: str, root: Message) -> None:
-    doomed = set(descendants(db, chat, root.id))
-    attached = [
-        (m.id, part.document) for m in all_messages(db, chat) for part in m.every(AttachedText)
-    ]
-    still_used = {document for number, document in attached if number not in doomed}
-    for _, document in attached:
-        if document and document not in still_used:
-            passages.delete(db, document)
-    db.executemany("DELETE FROM messages WHERE id = ?", [(number,) for number in doomed])
-    show_branch(db, chat, root.parent)
+def subtree(messages: Iterable[Message], root: int | None) -> list[Message]:
+    """Gives a message and all that follow it on any branch. A root of None gives them all."""
+    found: dict[int | None, Message] = {}
+    for message in messages:
+        if root in (message.id, message.parent) or message.parent in found:
+            found[message.id] = message
+    return list(found.values())
 
 
-def delete_chat(db: apsw.Connection, chat: str) -> None:
-    db.execute(
-        "DELETE FROM chats WHERE id = :chat; DELETE FROM documents WHERE chat = :chat;"
-        "DELETE FROM drafts WHERE chat IN (:chat, :queued)",
-        {"chat": chat, "queued": drafts.queue_key(chat)},
-    )
+def show_branch(db: apsw.Connection, chat: str, through: int | None) -> Conversation:
+    """Shows the newest branch that passes through a message, unless the one shown does."""
+    below = [message.id for message in subtree(all_messages(db, chat), through)]
+    leaf = db.execute("SELECT leaf FROM chats WHERE id = ?", (chat,)).get
+    if below and leaf not in below:
+        db.execute("UPDATE chats SET leaf = ? WHERE id = ?", (below[-1], chat))
+    return load(db, chat)

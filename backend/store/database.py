@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -12,7 +12,7 @@ from filelock import FileLock
 from psygnal import Signal
 
 from backend.errors import ParlourError
-from backend.store.migrations import MIGRATIONS, check_version, migrate
+from backend.store.migrations import MIGRATIONS, Migration, check_version, migrate
 from backend.store.transactions import transaction
 
 P = ParamSpec("P")
@@ -33,7 +33,7 @@ def plain_errors(path: Path | None) -> Iterator[None]:
         raise ParlourError("The disk is full, so this was not saved. Free some space.") from None
     except (apsw.CorruptError, apsw.NotADBError):
         raise Damaged(
-            f"Your chats' file, {path}, is damaged. The window offers to restore it."
+            f"Your chats' file, {path}, is damaged. See `parlour backups`, or the window's offer."
         ) from None
     except apsw.BusyError:
         raise ParlourError("Another program is holding your chats' file. Try again.") from None
@@ -41,10 +41,11 @@ def plain_errors(path: Path | None) -> Iterator[None]:
         raise ParlourError(f"{path} cannot be written. Check its disk and permissions.") from None
 
 
-def connect(path: Path | None, migrations: Sequence[str]) -> apsw.Connection:
+def connect(path: Path | None, migrations: Sequence[Migration]) -> apsw.Connection:
     db = apsw.Connection(str(path or ":memory:"))
     try:
         db.set_busy_timeout(BUSY_MILLISECONDS)
+        db.pragma("secure_delete", True)
         if check_version(db, migrations) < len(migrations):
             if path is None:
                 migrate(db, migrations)
@@ -54,7 +55,7 @@ def connect(path: Path | None, migrations: Sequence[str]) -> apsw.Connection:
                     migrate(db, migrations)
         db.execute(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY"
+            "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY"
         ).fetchall()
     except BaseException:
         db.close()
@@ -63,11 +64,11 @@ def connect(path: Path | None, migrations: Sequence[str]) -> apsw.Connection:
 
 
 class Database:
-    """With no path, it lives in memory."""
+    """Runs queries one at a time. With no path, it lives in memory."""
 
     damaged = Signal()
 
-    def __init__(self, path: Path | None, migrations: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(self, path: Path | None, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         self.path = path
         self._migrations = migrations
         self._thread = ThreadPoolExecutor(1, "database")
@@ -77,12 +78,8 @@ class Database:
         return await self._run("DEFERRED", lambda db: work(db, *args, **kwargs))
 
     async def write(self, work: Work[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns once the change is on the disk."""
+        """Runs a change, and returns once it is on the disk."""
         return await self._run("IMMEDIATE", lambda db: work(db, *args, **kwargs))
-
-    async def scrub(self) -> None:
-        """Empties the write-ahead log, which still holds deleted text."""
-        await self._run(None, lambda db: db.pragma("wal_checkpoint", "truncate"))
 
     async def while_closed(self, work: Callable[[], T]) -> T:
         def run() -> T:
@@ -100,11 +97,11 @@ class Database:
             self._db.close()
             self._db = None
 
-    async def _run(self, mode: str | None, work: Callable[[apsw.Connection], T]) -> T:
+    async def _run(self, mode: str, work: Callable[[apsw.Connection], T]) -> T:
         def transact() -> T:
             with plain_errors(self.path):
                 db = self._db = self._db or connect(self.path, self._migrations)
-                with transaction(db, mode) if mode else nullcontext():
+                with transaction(db, mode):
                     return work(db)
 
         # Shielded: a write that was asked for happens, even if its caller is cancelled.

@@ -1,15 +1,20 @@
 """The schema, as an append-only list. The database's `user_version` counts those applied."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import apsw
 
+from backend.conversation.messages import Draft
 from backend.errors import ParlourError
+from backend.store import backup_files, chats, drafts, search
+from backend.store.rows import text_from
 from backend.store.transactions import transaction
+from backend.store.words import TOKENIZER, indexed_words
 
-MIGRATIONS = (
-    """
+Migration = str | Callable[[apsw.Connection], None]
+
+FIRST_SCHEMA = """
     CREATE TABLE chats (
         id TEXT PRIMARY KEY,
         title TEXT NOT NULL,
@@ -57,11 +62,64 @@ MIGRATIONS = (
     CREATE TRIGGER forget_passage AFTER DELETE ON passages BEGIN
         DELETE FROM passage_search WHERE rowid = old.id;
     END;
-    """,
-)
+    """
+
+BIN_AND_SEARCH = f"""
+    ALTER TABLE chats ADD COLUMN number INTEGER;
+    UPDATE chats SET number = rowid;
+    CREATE UNIQUE INDEX chats_by_number ON chats (number);
+    ALTER TABLE chats ADD COLUMN deleted REAL;
+    DROP INDEX chats_by_update;
+    CREATE INDEX chats_by_update ON chats (deleted, updated, number);
+    ALTER TABLE messages ADD COLUMN deleted REAL;
+    ALTER TABLE messages ADD COLUMN deleted_with INTEGER;
+    CREATE INDEX messages_in_bin ON messages (deleted_with) WHERE deleted_with IS NOT NULL;
+    CREATE TABLE erasures (id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL);
+
+    ALTER TABLE documents ADD COLUMN added_by TEXT;
+    CREATE TABLE attached (
+        message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+        document TEXT NOT NULL,
+        PRIMARY KEY (message, document)
+    ) WITHOUT ROWID;
+    CREATE INDEX attached_by_document ON attached (document);
+
+    DROP TRIGGER forget_words;
+    DROP TABLE search;
+    CREATE VIRTUAL TABLE search USING fts5 (words, prefix = '1 2 3', tokenize = "{TOKENIZER}");
+    INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
+    CREATE TRIGGER forget_words AFTER DELETE ON messages BEGIN
+        DELETE FROM search
+        WHERE rowid = (SELECT number << 32 FROM chats WHERE id = old.chat) + old.id;
+    END;
+    CREATE TRIGGER forget_chat AFTER DELETE ON chats BEGIN
+        DELETE FROM search WHERE rowid >= old.number << 32 AND rowid < (old.number + 1) << 32;
+    END;
+    DROP TABLE passage_search;
+    CREATE VIRTUAL TABLE passage_search USING fts5 (words, tokenize = "porter {TOKENIZER}");
+    INSERT INTO passage_search (passage_search, rank) VALUES ('secure-delete', 1);
+    """
 
 
-def check_version(db: apsw.Connection, migrations: Sequence[str]) -> int:
+def add_bin_and_search(db: apsw.Connection) -> None:
+    db.execute(BIN_AND_SEARCH)
+    query = "SELECT id, CAST(title AS BLOB) FROM chats ORDER BY number"
+    for chat, title in db.execute(query):
+        search.index(db, chat, 0, text_from(title))
+        for message in chats.all_messages(db, chat):
+            chats.index_message(db, chat, message)
+        if queued := drafts.load(db, f"{chat} queued"):
+            drafts.save(db, chat, queued.followed_by(drafts.load(db, chat)))
+            drafts.save(db, f"{chat} queued", Draft())
+    for passage, text in db.execute("SELECT id, CAST(text AS BLOB) FROM passages"):
+        words = indexed_words(text_from(text))
+        db.execute("INSERT INTO passage_search (rowid, words) VALUES (?, ?)", (passage, words))
+
+
+MIGRATIONS: tuple[Migration, ...] = (FIRST_SCHEMA, add_bin_and_search)
+
+
+def check_version(db: apsw.Connection, migrations: Sequence[Migration]) -> int:
     version = int(db.pragma("user_version"))
     if version > len(migrations):
         raise ParlourError(
@@ -70,14 +128,16 @@ def check_version(db: apsw.Connection, migrations: Sequence[str]) -> int:
     return version
 
 
-def migrate(db: apsw.Connection, migrations: Sequence[str]) -> None:
-    """The caller holds the lock that keeps other processes from migrating too."""
+def migrate(db: apsw.Connection, migrations: Sequence[Migration]) -> None:
+    """Brings a database up to date. The caller keeps other processes from migrating it too."""
     for version in range(check_version(db, migrations), len(migrations)):
-        if version:
-            backup = Path(db.filename).parent / "backups" / f"before-version-{version + 1}.db"
-            backup.parent.mkdir(exist_ok=True)
-            backup.unlink(missing_ok=True)
-            db.execute("VACUUM INTO ?", (str(backup),))
+        if version and db.filename:
+            with backup_files.locked(Path(db.filename)):
+                backup_files.write_backup(db, f"before-version-{version + 1}")
         with transaction(db):
-            db.execute(migrations[version])
+            step = migrations[version]
+            if isinstance(step, str):
+                db.execute(step)
+            else:
+                step(db)
             db.pragma("user_version", version + 1)

@@ -2,18 +2,36 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import apsw
+import psutil
 
 from backend.conversation.messages import Passage
-from backend.store.search import indexed_words
+from backend.store.words import indexed_words
 
 AMONG = "document IN (SELECT value FROM json_each(?))"
+UNUSED = (
+    "NOT EXISTS (SELECT 1 FROM attached WHERE document = documents.id)"
+    " AND NOT EXISTS (SELECT 1 FROM drafts WHERE instr(draft, documents.id))"
+)
+
+
+def this_process(pid: int | None = None) -> str:
+    """Names a process in a way that a later one with the same id does not share."""
+    process = psutil.Process(pid)
+    return f"{process.pid} {process.create_time():.0f}"
+
+
+def is_running(process: object) -> bool:
+    with suppress(psutil.Error, ValueError):
+        return process == this_process(int(str(process).split()[0]))
+    return False
 
 
 def add(db: apsw.Connection, document: str, chat: str, content: Iterable[Passage]) -> None:
-    db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?)", (document, chat))
+    db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?, ?)", (document, chat, this_process()))
     for passage in content:
         db.execute(
             "INSERT INTO passages (document, file, page, text) VALUES (?, ?, ?, ?);"
@@ -39,14 +57,28 @@ def around(db: apsw.Connection, passage: int) -> dict[int, Passage]:
     return {row[0]: Passage(*row[1:]) for row in rows}
 
 
-def delete(db: apsw.Connection, document: str) -> None:
-    db.execute("DELETE FROM documents WHERE id = ?", (document,))
+def discard(db: apsw.Connection, document: str) -> None:
+    """Deletes a document, unless a message or a draft has it attached."""
+    db.execute(f"DELETE FROM documents WHERE id = ? AND {UNUSED}", (document,))
+
+
+def abandoned(db: apsw.Connection) -> list[str]:
+    """Lists the documents that nothing has attached, and that nobody is still attaching."""
+    found = db.execute(f"SELECT id, added_by FROM documents WHERE {UNUSED}")
+    return [document for document, process in found if not is_running(process)]
+
+
+def first_id(db: apsw.Connection, document: str) -> int | None:
+    first: int | None = db.execute(
+        "SELECT min(id) FROM passages WHERE document = ?", (document,)
+    ).get
+    return first
 
 
 def without_vectors(
     db: apsw.Connection, document: str, model: str, after: int, most: int
 ) -> list[Any]:
-    """Ids and texts."""
+    """Lists the ids and texts of passages that this model has not embedded."""
     return db.execute(
         "SELECT id, text FROM passages WHERE document = ? AND id > ? AND NOT EXISTS"
         " (SELECT 1 FROM vectors WHERE passage = id AND model = ?) ORDER BY id LIMIT ?",
@@ -72,7 +104,7 @@ def add_vectors(db: apsw.Connection, model: str, vectors: Iterable[tuple[int, by
 
 
 def vectors(db: apsw.Connection, document: str, model: str) -> list[Any]:
-    """Ids and vectors."""
+    """Lists a document's passages as ids and vectors."""
     return db.execute(
         "SELECT id, vector FROM passages JOIN vectors ON passage = id"
         " WHERE document = ? AND model = ? ORDER BY id",

@@ -23,6 +23,7 @@ class Progress(Event, frozen=True):
     stage: str
     done: float
     total: float
+    in_bytes: bool = False
 
 
 class Done(Struct, frozen=True):

@@ -11,7 +11,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from backend.chat.open_chat import OpenChat
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
 from backend.profile import Profile
@@ -26,7 +25,7 @@ def note(**facts):
 
 async def chat_on(services, rng, slowly):
     """`slowly` draws a reply out over many seconds, however fast the machine."""
-    chat = OpenChat(services.chats, services.manager, services.settings, services.tasks)
+    chat = services.open_chat()
     await services.settings.update(
         sampling=Sampling(ignore_eos=True, max_tokens=3000 if slowly else rng.choice([20, 3000]))
     )

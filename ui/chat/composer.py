@@ -1,28 +1,23 @@
 """The box where the next message is put together, and the line of status beneath it."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFrame
 
-from backend.chat.attaching import room_for_documents
+from backend.chat.attaching import Attacher
 from backend.chat.open_chat import OpenChat
-from backend.conversation.messages import AttachedText, Attachment, Picture, check_size
-from backend.conversation.prompt import quote_passages
-from backend.documents.chunking import joined
+from backend.conversation.messages import AttachedText, Attachment, Picture
 from backend.errors import ParlourError
-from backend.models.catalogue import catalogue
-from backend.services import Services
-from backend.store import passages
-from backend.units import size_text
+from backend.tasks import Tasks
 from backend.workers.messages import Event, Progress
 from ui.chat.attachments import Chip, Tray, attachment_view
-from ui.chat.editor import Editor
 from ui.dialogs import pick_files, show_text
+from ui.editor import Editor, as_png
 from ui.icons import IconButton
-from ui.notices import Notices
 from ui.parts import (
     Elided,
     add_action,
@@ -39,39 +34,42 @@ from ui.parts import (
 )
 from ui.voice.pane import VoicePane
 
-PREVIEWED_PASSAGES = 5000
+Source = Path | bytes | str | QImage
 
 
 class Composer(QFrame):
-    def __init__(self, services: Services, chat: OpenChat, notices: Notices) -> None:
+    def __init__(
+        self,
+        chat: OpenChat,
+        attacher: Attacher,
+        tasks: Tasks,
+        editor: Editor,
+        voice: VoicePane,
+        after_indexing: Callable[[], Awaitable[None]],
+    ) -> None:
         super().__init__()
-        self._services, self._chat, self._notices = services, chat, notices
-        self._start = services.tasks.start
+        self._chat, self._attacher, self._after_indexing = chat, attacher, after_indexing
+        self._start = tasks.start
         self._attaching: set[asyncio.Task[None]] = set()
         self._shown_attachments: tuple[Attachment, ...] = ()
         self._indexing = ""
-        self._one_at_a_time = asyncio.Lock()
-        self.editor = Editor("Message", takes_files=True)
+        self.editor, self.voice = editor, voice
         self.editor.setPlaceholderText("Ask anything")
         self.editor.textChanged.connect(lambda: chat.type(self.editor.text))
         self.editor.submitted.connect(self.send)
-        self.voice = VoicePane(services, chat, self.editor, notices)
         self._plus = IconButton("plus", "Attach", self._offer_attachments)
         self.button = IconButton("send", "Send", self._press, filled=True)
         self._chips, self._pending = Tray(), column()
         self.problem = label(look="bad")
         self._queued_text = Elided(look="quiet")
         self._queued = frame(
-            row(
-                self._queued_text,
-                None,
-                button("Take back", lambda: self._start(chat.unqueue()), "link"),
-            )
+            row(self._queued_text, None, button("Take back", chat.unqueue, "link"))
         )
         self._status = Elided(look="quiet")
         self._meter, self._share = meter("Context used", 72), label(look="quiet", wrap=False)
         controls = row(self._plus, self.voice, self.button, gap=4)
         inside = column(
+            voice.failures,
             self._queued,
             self._chips,
             self._pending,
@@ -86,17 +84,17 @@ class Composer(QFrame):
             chat.changed,
             chat.fit_changed,
             chat.model_changed,
-            chat.draft.changed,
-            services.chats.queue_changed,
+            chat.draft_changed,
+            voice.input.changed,
         ):
             signal.connect(self._refresh)
-        services.retrieval.progressed.connect(self._show_indexing)
+        attacher.indexing.connect(self._show_indexing)
         self._refresh()
 
     def send(self) -> None:
         self._start(self._send())
 
-    def attach(self, source: Path | bytes | str) -> None:
+    def attach(self, source: Source) -> None:
         self._attaching.add(task := self._start(self._attach(source)))
         task.add_done_callback(self._attaching.discard)
 
@@ -109,23 +107,21 @@ class Composer(QFrame):
 
     def read_attachment(self, attachment: Attachment) -> None:
         async def read(attachment: AttachedText) -> None:
-            pages, more = list(attachment.pages), ""
-            if attachment.document:
-                store = self._chat.draft.store
-                pages = await store.read(passages.of, attachment.document, PREVIEWED_PASSAGES)
-                more = "[Only the beginning is shown.]" * (len(pages) == PREVIEWED_PASSAGES)
-                pages = joined(pages)
-            text = "\n\n".join((attachment.notice, quote_passages(pages), more))
-            show_text(self, attachment.name, text.strip())
+            text = await self._attacher.text_of(self._chat.outbox.store, attachment)
+            show_text(self, attachment.name, text)
 
         if isinstance(attachment, AttachedText):
             self._start(read(attachment))
 
     def _press(self) -> None:
-        self._chat.stop() if self._chat.reply else self.send()
+        if self._chat.reply:
+            self._chat.stop()
+        else:
+            self.send()
 
     async def _send(self) -> None:
-        await self.voice.finish()
+        if not await self.voice.input.finish():
+            return  # the message would go without its end
         if self._attaching:
             done, _ = await asyncio.wait(self._attaching)
             if any(task.cancelled() or task.exception() for task in done):
@@ -138,11 +134,9 @@ class Composer(QFrame):
         add_action(menu, "A folder…", lambda: self.choose_attachments(folder=True))
         pop_below(menu, self._plus)
 
-    async def _attach(self, source: Path | bytes | str) -> None:
-        services, chat, task = self._services, self._chat, asyncio.current_task()
+    async def _attach(self, source: Source) -> None:
+        task = asyncio.current_task()
         assert task
-        if isinstance(source, str):
-            check_size(source)
         chip = Chip(
             source.name if isinstance(source, Path) else "Pasted", "Reading…", None, task.cancel
         )
@@ -154,41 +148,17 @@ class Composer(QFrame):
                     f"{event.stage}… {event.done / event.total:.0%}" if event.done else event.stage
                 )
 
-        store, key = chat.draft.store, chat.draft.key
         try:
-            async with self._one_at_a_time:  # each takes room from the next
-                room = room_for_documents(chat.context, chat.draft.current.attachments)
-                attachment = await services.attacher.attach(source, store, key, room, show)
-                await chat.draft.enclose(attachment, store, key)
+            if isinstance(source, QImage):
+                source = await asyncio.to_thread(as_png, source)
+            attachment = await self._attacher.add_to_draft(self._chat, source, show)
         finally:
             discard(chip)
-        if (
-            isinstance(attachment, AttachedText)
-            and attachment.document
-            and not await services.retrieval.model()
-        ):
-            offer = catalogue("embedding")[0]
-            self._notices.tell(
-                "Long documents are searched by their words. A small extra model finds "
-                "passages by meaning too.",
-                {
-                    f"Download it ({size_text(offer.facts.size)})": lambda: (
-                        services.downloads.start(offer.title, offer.sources)
-                    )
-                },
-                lasting=True,
-            )
+        if isinstance(attachment, AttachedText) and attachment.document:
+            await self._after_indexing()
 
     def _remove(self, attachment: Attachment) -> None:
-        draft = self._chat.draft
-        draft.set(
-            structs.replace(
-                draft.current,
-                attachments=tuple(e for e in draft.current.attachments if e is not attachment),
-            )
-        )
-        if isinstance(attachment, AttachedText) and attachment.document:
-            self._start(draft.store.write(passages.delete, attachment.document))
+        self._start(self._chat.outbox.detach(self._chat.key, attachment))
 
     def _show_indexing(self, document: str, progress: Progress | None) -> None:
         self._indexing = (
@@ -198,7 +168,7 @@ class Composer(QFrame):
 
     def _refresh(self) -> None:
         chat = self._chat
-        draft = chat.draft.current
+        draft = chat.draft
         self.editor.replace_text(draft.text)
         if draft.attachments != self._shown_attachments:
             self._shown_attachments = draft.attachments
@@ -218,10 +188,9 @@ class Composer(QFrame):
         say(self.problem, chat.too_long if draft or not blind else "")
         if blind:
             self._start(self._explain_blindness())
-        self._queued.setVisible(chat.queued is not None)
-        self._queued_text.setText(
-            f"Next: {chat.queued.text[:200]}".replace("\n", " ") if chat.queued else ""
-        )
+        queued = chat.unsent.queued
+        self._queued.setVisible(bool(queued))
+        self._queued_text.setText(f"Next: {queued.text[:200]}".replace("\n", " "))
         usual = (
             "Temporary chat: nothing is saved"
             if chat.conversation.temporary
@@ -235,7 +204,6 @@ class Composer(QFrame):
 
     async def _explain_blindness(self) -> None:
         try:
-            if model := self._chat.model:
-                await self._services.chats.check(self._chat.draft.current, model)
+            await self._chat.check_draft()
         except ParlourError as problem:
             say(self.problem, str(problem))

@@ -9,8 +9,10 @@ from PySide6.QtWidgets import QFrame, QWidget
 from backend.chat.open_chat import OpenChat
 from backend.engine.contract import Thinking
 from backend.engine.slot import Status
+from backend.inference import Inference
 from backend.models.library import LocalModel
-from backend.services import Services
+from backend.models.manager import ModelManager
+from backend.tasks import Tasks
 from ui.icons import IconButton, IconedButton
 from ui.parts import (
     Action,
@@ -37,22 +39,24 @@ def describe(status: Status) -> str:
             status.phase, "Loads when you type"
         )
     share = status.loaded.share_on_gpu
-    where = "on the GPU" if share == 1 else f"{share:.0%} on the GPU" if share else "on the CPU"
+    where = {0.0: "on the CPU", 1.0: "on the GPU"}.get(share, f"{share:.0%} on the GPU")
     return f"Ready · {where}. {status.loaded.notice}".rstrip(". ")
 
 
 class Header(QFrame):
     def __init__(
         self,
-        services: Services,
         chat: OpenChat,
+        manager: ModelManager,
+        inference: Inference,
+        tasks: Tasks,
         show_models: Action,
         show_setup: Action,
         toggle_sidebar: Action,
     ) -> None:
         super().__init__()
-        self._services, self._chat, self._show_models = services, chat, show_models
-        self._start = services.tasks.start
+        self._chat, self._manager, self._inference = chat, manager, inference
+        self._show_models, self._start = show_models, tasks.start
         self.picker = IconedButton("down", "", "plain")
         self.picker.setAccessibleName("Model")
         self.picker.clicked.connect(
@@ -79,19 +83,23 @@ class Header(QFrame):
             )
         )
         chat.model_changed.connect(self._refresh)
-        services.hosts["chat"].changed.connect(self._refresh)
+        chat.host.changed.connect(self._refresh)
         self._refresh()
 
     def offer_models(self, below: QWidget, choose: Callable[[LocalModel], object]) -> None:
         async def offer() -> None:
-            menu, host = passing_menu(self), self._services.hosts["chat"]
-            for model in await self._services.manager.models("chat"):
+            menu, host = passing_menu(self), self._chat.host
+            for model in await self._manager.models("chat"):
                 chosen = self._chat.model is not None and model.name == self._chat.model.name
                 kind = "" if model.facts.has_template else " (continues text)"
                 add_action(menu, model.title + kind, partial(choose, model), checked=chosen)
             menu.addSeparator()
             if host.status.phase == "ready":
-                add_action(menu, "Unload, to free memory", lambda: self._start(host.unload()))
+                add_action(
+                    menu,
+                    "Unload, to free memory",
+                    lambda: self._start(self._inference.unload("chat")),
+                )
             add_action(menu, "Get more models…", self._show_models)
             pop_below(menu, below)
 
@@ -110,7 +118,7 @@ class Header(QFrame):
         self._start(self._chat.set_up(thinking=level))
 
     def _refresh(self) -> None:
-        chat, host = self._chat, self._services.hosts["chat"]
+        chat, host = self._chat, self._chat.host
         model = chat.model
         self.picker.setText(
             as_caption(
@@ -130,5 +138,4 @@ class Header(QFrame):
         self._load.setVisible(troubled)
         self.thinking.setVisible(bool(levels := self._levels()))
         if model and levels:
-            level = self._services.chats.set_up_for(chat.conversation, model).chat.setup.thinking
-            self.thinking.setText(f"Thinking: {levels.get(level or 'off', 'on')}")
+            self.thinking.setText(f"Thinking: {levels.get(chat.thinking or 'off', 'on')}")

@@ -21,14 +21,14 @@ from backend.conversation.messages import (
     ToolResult,
 )
 from ui.chat.attachments import attachment_view
-from ui.chat.body import MarkdownBody
-from ui.chat.code import CopyButton
-from ui.chat.editor import Editor
-from ui.chat.prose import Prose
-from ui.chat.slow_work import SlowWork
-from ui.chat.typeset import plain_lines
 from ui.dialogs import show_text
+from ui.editor import Editor
 from ui.icons import IconButton
+from ui.markdown.body import MarkdownBody
+from ui.markdown.code import CopyButton
+from ui.markdown.prose import Prose
+from ui.markdown.slow_work import SlowWork
+from ui.markdown.typeset import plain_lines
 from ui.parts import (
     Elided,
     as_caption,
@@ -49,6 +49,8 @@ QUIET = frozenset({"quiet"})
 
 class Actions(Protocol):
     def edit(self, message: Message, text: str) -> None: ...
+    def type_edit(self, message: Message, text: str | None) -> None: ...
+    def unsent_edit(self, message: Message) -> str | None: ...
     def regenerate(self, message: Message) -> None: ...
     def offer_models(self, message: Message, below: QWidget) -> None: ...
     def go_on(self) -> None: ...
@@ -123,18 +125,24 @@ class QuestionView(MessageView):
         self._column.addWidget(self._resting)
         if not shown:
             bubble.hide()
-        text.show_flow(plain_lines(shown or message.details.problem))
+        text.show_flow(plain_lines(shown))
+        if message.details.problem:
+            self._column.addWidget(label(message.details.problem, "bad"))
+        if actions.unsent_edit(message):
+            self._begin_editing()
 
     def _begin_editing(self) -> None:
         def finish(send: bool) -> None:
             if send:
                 self._actions.edit(self.message, editor.text)
             else:
+                self._actions.type_edit(self.message, None)
                 discard(box)
                 self._resting.show()
 
         editor = Editor("Edit your message")
-        editor.replace_text(self.message.text)
+        editor.replace_text(self._actions.unsent_edit(self.message) or self.message.text)
+        editor.textChanged.connect(lambda: self._actions.type_edit(self.message, editor.text))
         editor.submitted.connect(lambda: finish(True))
         buttons = row(
             None,
@@ -235,7 +243,10 @@ class ReplyView(MessageView):
         if state != self._state:
             self._state = state
             clear(self._footer)
-            self._show_controls(live) if live else self._show_outcome(last=last)
+            if live:
+                self._show_controls(live)
+            else:
+                self._show_outcome(last=last)
 
     def redraw(self) -> None:
         for view in self._views:

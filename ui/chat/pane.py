@@ -1,39 +1,41 @@
 """The chat pane, and what its messages' buttons do."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 
 from backend.chat.open_chat import OpenChat
 from backend.conversation.messages import Attachment, Message
-from backend.services import Services
-from backend.store.backups import RETENTION
+from backend.tasks import Tasks
+from backend.units import counted
 from ui.chat.composer import Composer
 from ui.chat.find import FindBar
 from ui.chat.header import Header
 from ui.chat.setup import SetupPanel
 from ui.chat.transcript import Transcript
 from ui.notices import Notices
-from ui.parts import Action, column, frame, label, reading_column, row
+from ui.parts import column, frame, label, reading_column, row
 
 
 class ChatPane(QFrame):
     def __init__(
         self,
-        services: Services,
         chat: OpenChat,
+        tasks: Tasks,
         notices: Notices,
-        show_models: Action,
-        toggle_sidebar: Action,
+        header: Header,
+        composer: Composer,
+        setup: SetupPanel,
+        make_welcome: Callable[[], QWidget],
     ) -> None:
         super().__init__()
-        self._services, self._chat, self._notices = services, chat, notices
-        self._start = services.tasks.start
+        self._chat, self._notices, self._make_welcome = chat, notices, make_welcome
+        self._start = tasks.start
         self._welcome: QWidget | None = None
-        self.setup = SetupPanel(services, chat)
-        self.header = Header(services, chat, show_models, self.setup.toggle, toggle_sidebar)
-        self.transcript = Transcript(chat, services.hosts["chat"], self)
+        self.header, self.composer, self.setup = header, composer, setup
+        self.transcript = Transcript(chat, chat.host, self)
         self.finder = FindBar(chat, self.transcript)
-        self.composer = Composer(services, chat, notices)
         self._greeting = label(look="title")
         self._greeting.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._middle = QStackedLayout()
@@ -60,6 +62,12 @@ class ChatPane(QFrame):
     def edit(self, message: Message, text: str) -> None:
         self._start(self._chat.edit(message, text))
 
+    def type_edit(self, message: Message, text: str | None) -> None:
+        self._chat.type_edit(message, text)
+
+    def unsent_edit(self, message: Message) -> str | None:
+        return self._chat.unsent.edits.get(message.id)
+
     def regenerate(self, message: Message) -> None:
         self._start(self._chat.regenerate(message))
 
@@ -81,18 +89,15 @@ class ChatPane(QFrame):
         self.composer.read_attachment(attachment)
 
     def delete(self, message: Message) -> None:
-        conversation = self._chat.conversation
-
         async def delete() -> None:
-            before = await self._chat.delete(message)
-
-            async def undo() -> None:
-                await self._services.history.undo(conversation, before)
-                await self._chat.reload()
-
+            outbox, temporary = self._chat.outbox, self._chat.conversation.temporary
+            entry = await self._chat.delete(message)
+            what = "the message"
+            if entry.messages > 1:
+                what += f" and {counted(entry.messages - 1, 'message')} after it"
             self._notices.tell(
-                f"Deleted. {'' if conversation.temporary else RETENTION}",
-                {"Undo": lambda: self._start(undo())},
+                f"Deleted {what}." if temporary else f"Moved {what} to Recently deleted.",
+                {"Undo": lambda: self._start(self._chat.undelete(entry, outbox))},
             )
 
         self._start(delete())
@@ -108,9 +113,7 @@ class ChatPane(QFrame):
 
     def _offer_first_model(self) -> None:
         if self._chat.model is None and self._welcome is None:
-            from ui.models.welcome import Welcome  # only a first run needs it
-
-            self._welcome = Welcome(self._services, self._notices)
+            self._welcome = self._make_welcome()
             self._middle.addWidget(self._welcome)
         elif self._chat.model and self._welcome:
             self._middle.removeWidget(self._welcome)

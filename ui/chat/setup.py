@@ -10,20 +10,20 @@ from PySide6.QtWidgets import QFrame, QPlainTextEdit
 from backend.chat.open_chat import OpenChat
 from backend.conversation.messages import Setup
 from backend.engine.sampling import Sampling
-from backend.services import Services
-from backend.settings import options
+from backend.settings import SettingsFile, options
+from backend.tasks import Tasks
 from ui.dialogs import ask_text
+from ui.form import Form
 from ui.icons import IconButton
 from ui.parts import button, clear, column, label, row, scrolling
-from ui.settings.form import Form
 
 
 class SetupPanel(QFrame):
-    def __init__(self, services: Services, chat: OpenChat) -> None:
+    def __init__(self, chat: OpenChat, settings: SettingsFile, tasks: Tasks) -> None:
         super().__init__()
         self.setObjectName("sidebar")
-        self._settings, self._chat = services.settings, chat
-        self._start = services.tasks.start
+        self._settings, self._chat = settings, chat
+        self._start = tasks.start
         self._shown: str | None = None  # the chat
         self._content = column(gap=12, margins=(16, 16, 16, 16))
         self.setLayout(row(scrolling(self._content)))

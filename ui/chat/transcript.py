@@ -12,9 +12,9 @@ from backend.chat.reply import Reply
 from backend.engine.cores import usable_cores
 from backend.engine.host import ModelHost
 from ui.chat.messages import Actions, MessageView, QuestionView, ReplyView
-from ui.chat.prose import Prose
-from ui.chat.slow_work import SlowWork
 from ui.icons import IconButton
+from ui.markdown.prose import Prose
+from ui.markdown.slow_work import SlowWork
 from ui.parts import column, discard, frame, label, reading_column, row, scrolling
 
 PAGE = 6
@@ -230,12 +230,10 @@ class Transcript(QScrollArea):
         questions = [each.id for each in self._chat.conversation.messages if each.role == "user"]
         self._column.removeWidget(self.divider)
         ids = list(self.views)
-        at = (
-            len(ids)
-            if forgotten >= len(questions)
-            else ids.index(questions[forgotten])
-            if questions[forgotten] in ids
-            else None
-        )
+        at = None
+        if forgotten >= len(questions):
+            at = len(ids)
+        elif questions[forgotten] in ids:
+            at = ids.index(questions[forgotten])
         self._column.insertWidget(at or 0, self.divider)
         self.divider.setVisible(bool(forgotten) and at is not None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtWidgets import QFrame
 from shiboken6 import isValid
 
 from backend.engine.facts import Facts
@@ -10,9 +9,10 @@ from backend.engine.fit import Forecast
 from backend.models.catalogue import Entry
 from backend.models.downloads import Download
 from backend.models.library import LocalModel
-from backend.services import Services
 from backend.units import size_text
-from ui.parts import Elided, Item, button, clear, column, label, meter, named, row, say
+from ui.card import Card
+from ui.models.services import ModelServices
+from ui.parts import clear, label, meter, row, say
 
 WORDS_PER_TOKEN = 0.75
 VERDICTS = {
@@ -37,7 +37,7 @@ def progress_line(download: Download) -> str:
         return "Paused"
     if (progress := download.progress) is None:
         return "Waiting"
-    if progress.stage != "Downloading":
+    if not progress.in_bytes:
         return f"{progress.stage}…"
     text = f"{size_text(progress.done)} of {size_text(progress.total)}"
     if speed := download.bytes_per_s:
@@ -47,29 +47,12 @@ def progress_line(download: Download) -> str:
     return text
 
 
-class Card(QFrame):
-    def __init__(self, title: str, about: str, *controls: Item) -> None:
-        super().__init__()
-        self.setObjectName("card")
-        self.title = title
-        self.note = label()
-        self.words = column(Elided(title, "strong"), label(about, "quiet"), self.note, gap=3)
-        self.controls = row(*controls)
-        layout = row(self.words, self.controls, gap=16, margins=(16, 14, 16, 14))
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
-        self.note.hide()
-
-    def add_button(self, verb: str, action: Callable[[], object], look: str = "") -> None:
-        self.controls.addWidget(named(button(verb, action, look), f"{verb} {self.title}"))
-
-
 class OfferCard(Card):
     """A model that can be downloaded. It follows its download."""
 
     def __init__(
         self,
-        services: Services,
+        services: ModelServices,
         title: str,
         about: str,
         sources: tuple[str, ...],
@@ -98,7 +81,7 @@ class OfferCard(Card):
     @classmethod
     def of(
         cls,
-        services: Services,
+        services: ModelServices,
         entry: Entry,
         have: Sequence[LocalModel],
         use: Callable[[LocalModel], object],

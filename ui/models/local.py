@@ -10,33 +10,30 @@ from PySide6.QtWidgets import QWidget
 from backend.engine.tuning import Tuning
 from backend.models.library import LocalModel
 from backend.models.requests import FoundModel
-from backend.services import Services
 from backend.settings import options
 from backend.units import size_text
-from backend.workers.messages import Event, Progress
+from ui.card import Card
 from ui.dialogs import confirm, pick_files, show_beside
-from ui.models.cards import Card, fit_line
+from ui.form import Form
+from ui.models.cards import fit_line
+from ui.models.services import ModelServices
 from ui.notices import Notices
 from ui.parts import column, label, say, scrolling
-from ui.settings.form import Form
 
 PURPOSES = {"speech": "Speech to text", "embedding": "Searches documents"}
 
 
-async def add_paths(services: Services, notices: Notices, paths: Sequence[Path]) -> None:
-    def show(event: Event) -> None:
-        if isinstance(event, Progress):
-            notices.tell(f"{event.stage}… {event.done / event.total:.0%}", lasting=True)
-
+async def add_paths(services: ModelServices, notices: Notices, paths: Sequence[Path]) -> None:
     for path in paths:
-        added = await services.manager.add(path, on_event=show)
+        with notices.progress(f"Adding {path.name}") as show:
+            added = await services.manager.add(path, on_event=show)
         notices.tell(
             f"Added {added[0].title}." if len(added) == 1 else f"Added {len(added)} models."
         )
 
 
 async def add_files(
-    services: Services, parent: QWidget, notices: Notices, *, folder: bool = False
+    services: ModelServices, parent: QWidget, notices: Notices, *, folder: bool = False
 ) -> None:
     await add_paths(
         services,
@@ -59,7 +56,7 @@ def summary(model: LocalModel) -> str:
     )
 
 
-def found_card(services: Services, found: FoundModel) -> Card:
+def found_card(services: ModelServices, found: FoundModel) -> Card:
     card = Card(
         found.name, f"From {found.app} · {size_text(found.facts.size)} · no second download"
     )
@@ -71,7 +68,7 @@ def found_card(services: Services, found: FoundModel) -> Card:
 
 
 def local_card(
-    services: Services,
+    services: ModelServices,
     parent: QWidget,
     model: LocalModel,
     use: Callable[[LocalModel], object],
@@ -101,7 +98,7 @@ def local_card(
     return card
 
 
-def show_details(services: Services, parent: QWidget, model: LocalModel) -> None:
+def show_details(services: ModelServices, parent: QWidget, model: LocalModel) -> None:
     facts, tuning = model.facts, model.tuning
 
     async def tune(name: str, value: Any) -> None:

@@ -14,19 +14,23 @@ from backend.engine.cores import usable_cores
 from backend.models.catalogue import catalogue, first_offers
 from backend.models.library import LocalModel
 from backend.models.requests import FoundModel
-from backend.services import Services
 from backend.units import size_text
-from ui.models.cards import Card, OfferCard
+from ui.card import Card
+from ui.models.cards import OfferCard
 from ui.models.local import add_files, found_card, local_card
 from ui.models.search import HubSearch
+from ui.models.services import ModelServices
 from ui.notices import Notices
 from ui.page import TabbedPage
 from ui.parts import Elided, add_action, button, label, passing_menu, pop_below
 
-RECOMMENDED = "Recommended"
-LOCAL = "On this computer"
-SPEECH = "Speech and documents"
-SEARCH = "Search Hugging Face"
+RECOMMENDED, LOCAL, SPEECH, SEARCH = "recommended", "local", "speech", "search"
+TABS = {
+    RECOMMENDED: "Recommended",
+    LOCAL: "On this computer",
+    SPEECH: "Speech and documents",
+    SEARCH: "Search Hugging Face",
+}
 AT_ONCE = 20
 
 
@@ -36,16 +40,14 @@ def free_space(folder: Path) -> int:
 
 class ModelsPage(TabbedPage):
     def __init__(
-        self, services: Services, notices: Notices, use: Callable[[LocalModel], object]
+        self, services: ModelServices, notices: Notices, use: Callable[[LocalModel], object]
     ) -> None:
         self._services, self._notices, self._use = services, notices, use
         self._found: list[FoundModel] = []
         self._most = AT_ONCE
         self._machine = Elided(look="quiet")
         self._add = button("Add…", self._offer_adding)
-        super().__init__(
-            "Models", (RECOMMENDED, LOCAL, SPEECH, SEARCH), services.tasks, self._machine, self._add
-        )
+        super().__init__("Models", TABS, services.tasks, self._machine, self._add)
         services.manager.changed.connect(self._models_changed)
 
     def showEvent(self, event: QShowEvent) -> None:

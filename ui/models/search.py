@@ -11,18 +11,19 @@ from backend.errors import ParlourError
 from backend.models.formats.naming import REPOSITORY, parse_repository
 from backend.models.hub.requests import BROWSER, Describe, KeepToken, SearchHub
 from backend.models.library import LocalModel
-from backend.services import Services
 from backend.units import size_text
 from backend.workers.worker import call_once
-from ui.chat.body import MarkdownBody
-from ui.chat.slow_work import SlowWork
+from ui.card import Card
 from ui.dialogs import ask_text
-from ui.models.cards import Card, OfferCard
+from ui.markdown.body import MarkdownBody
+from ui.markdown.slow_work import SlowWork
+from ui.models.cards import OfferCard
+from ui.models.services import ModelServices
 from ui.parts import button, clear, column, label, row, say
 
 
 class HubSearch(QFrame):
-    def __init__(self, services: Services, use: Callable[[LocalModel], object]) -> None:
+    def __init__(self, services: ModelServices, use: Callable[[LocalModel], object]) -> None:
         super().__init__()
         self._services, self._use = services, use
         self._asking: asyncio.Task[None] | None = None
@@ -100,13 +101,9 @@ class HubSearch(QFrame):
             found.variants, key=lambda each: (each is not wanted, not each.recommended)
         ):
             source = f"{repo}:{variant.label}" if variant.label else repo
-            kind = (
-                "Recommended"
-                if variant.label and variant.recommended
-                else ""
-                if variant.label
-                else "Converted on this computer"
-            )
+            kind = "Recommended" if variant.recommended else ""
+            if not variant.label:
+                kind = "Converted on this computer"
             about = " · ".join(filter(None, (size_text(variant.download_size), kind)))
             title = f"{repo.partition('/')[2]} {variant.label}".strip()
             widgets.append(

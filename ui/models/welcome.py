@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QPushButton, QScrollArea
 from shiboken6 import isValid
 
 from backend.models.catalogue import catalogue, first_offers
-from backend.services import Services
 from ui.models.cards import OfferCard
 from ui.models.local import add_files, found_card
+from ui.models.services import ModelServices
 from ui.notices import Notices
 from ui.parts import button, clear, column, frame, label, reading_column, row, scrolling
 
@@ -17,7 +17,7 @@ INTRODUCTION = (
 
 
 class Welcome(QScrollArea):
-    def __init__(self, services: Services, notices: Notices) -> None:
+    def __init__(self, services: ModelServices, notices: Notices) -> None:
         super().__init__()
         self._services = services
         self._offers = column(label("Seeing what suits this computer…", "quiet"))

@@ -1,6 +1,7 @@
 """The settings page."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,14 +11,14 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from backend.engine.sampling import Sampling
-from backend.services import Services
-from backend.settings import Settings, options
-from backend.store import backups
-from ui.dialogs import confirm
+from backend.models.manager import ModelManager
+from backend.settings import Settings, SettingsFile, options
+from backend.tasks import Tasks
+from ui.backups import BackupActions
+from ui.form import Choices, Form
 from ui.notices import Notices
 from ui.page import TabbedPage
-from ui.parts import button, column, frame, label, row
-from ui.settings.form import Choices, Form
+from ui.parts import button, frame, label, row
 from ui.voice.level import LevelMeter, open_microphone
 
 LANGUAGES = (
@@ -27,45 +28,40 @@ LANGUAGES = (
     "tr uk ur vi zh"
 )
 TEST_SECONDS = 8
+TABS = {
+    "general": "General",
+    "voice": "Voice",
+    "tools": "Tools",
+    "api": "Local API",
+    "backups": "Backups",
+    "advanced": "Advanced",
+}
 
 
 class SettingsPage(TabbedPage):
-    def __init__(self, services: Services, notices: Notices) -> None:
-        self._services, self._notices = services, notices
-        self._start = services.tasks.start
+    def __init__(
+        self,
+        settings: SettingsFile,
+        manager: ModelManager,
+        backups: BackupActions,
+        api_key: Callable[[], str],
+        tasks: Tasks,
+        notices: Notices,
+    ) -> None:
+        self._settings, self._manager, self._backups = settings, manager, backups
+        self._api_key, self._notices, self._start = api_key, notices, tasks.start
         self._options = list(options(Settings))
-        super().__init__(
-            "Settings", list(dict.fromkeys(each.section for each in self._options)), services.tasks
-        )
+        super().__init__("Settings", TABS, tasks)
 
     async def build(self, tab: str) -> list[QWidget]:
-        settings = self._services.settings
+        if tab == "backups":
+            return await self._backups.listing(self.rebuild)
+        settings = self._settings
         shown = [each for each in self._options if each.section == tab]
         widgets: list[QWidget] = [
             Form(shown, settings.current, self._change, self._start, await self._choices(tab))
         ]
-        if tab == "General":
-            about = label(
-                f"Parlour keeps a copy of your chats from each of the last {backups.KEPT} "
-                "days you used it.",
-                "quiet",
-            )
-            widgets.append(
-                frame(
-                    column(
-                        label("Backups"),
-                        about,
-                        row(
-                            button(
-                                "Delete the backups…", lambda: self._start(self._delete_backups())
-                            ),
-                            None,
-                        ),
-                        gap=4,
-                    )
-                )
-            )
-        if tab == "Voice":
+        if tab == "voice":
             level = LevelMeter()
             widgets.insert(
                 0,
@@ -78,7 +74,7 @@ class SettingsPage(TabbedPage):
                     )
                 ),
             )
-        if tab == "Local API":
+        if tab == "api":
             address = label(
                 "The address is http://127.0.0.1:PORT/v1, and every request needs the key.", "quiet"
             )
@@ -86,7 +82,7 @@ class SettingsPage(TabbedPage):
                 address,
                 frame(row(button("Copy the key", lambda: self._start(self._copy_key())), None)),
             ]
-        if tab == "Advanced":
+        if tab == "advanced":
             widgets += [
                 label("Sampling, where a chat does not set its own", "strong"),
                 Form(list(options(Sampling)), settings.current.sampling, self._sample, self._start),
@@ -94,12 +90,12 @@ class SettingsPage(TabbedPage):
         return widgets
 
     async def _choices(self, tab: str) -> Choices:
-        models = await self._services.manager.models()
+        models = await self._manager.models()
         choices = {
             kind: {m.name: m.title for m in models if m.kind == kind}
             for kind in ("speech", "embedding")
         }
-        if tab == "Voice":
+        if tab == "voice":
             names = {
                 code: QLocale.languageToString(QLocale(code).language())
                 for code in LANGUAGES.split()
@@ -112,16 +108,16 @@ class SettingsPage(TabbedPage):
         return choices
 
     async def _change(self, name: str, value: Any) -> None:
-        await self._services.settings.update(**{name: value})
+        await self._settings.update(**{name: value})
 
     async def _sample(self, name: str, value: Any) -> None:
         await self._change(
-            "sampling", structs.replace(self._services.settings.current.sampling, **{name: value})
+            "sampling", structs.replace(self._settings.current.sampling, **{name: value})
         )
 
     async def _test(self, level: LevelMeter) -> None:
-        microphone = await open_microphone(self._services.settings.current.microphone)
-        microphone.heard.connect(level.add)
+        microphone = await open_microphone(self._settings.current.microphone)
+        microphone.heard.connect(lambda _, loudness: level.add(loudness))
         microphone.lost.connect(self._notices.warn)
         self._notices.tell("Say something: the bars should move.")
         try:
@@ -130,12 +126,5 @@ class SettingsPage(TabbedPage):
             microphone.close()
 
     async def _copy_key(self) -> None:
-        QGuiApplication.clipboard().setText(
-            await asyncio.to_thread(self._services.profile.key_for_api)
-        )
+        QGuiApplication.clipboard().setText(await asyncio.to_thread(self._api_key))
         self._notices.tell("The key is on the clipboard.")
-
-    async def _delete_backups(self) -> None:
-        if await confirm(self, "Delete every backup? Your chats themselves stay.", "Delete"):
-            await asyncio.to_thread(backups.delete_backups, self._services.profile.database)
-            self._notices.tell("The backups are deleted.")

@@ -7,7 +7,7 @@ from ui.theme import colours
 
 
 def units(text: str) -> int:
-    """Qt counts in UTF-16."""
+    """Measures a text as Qt does, in UTF-16."""
     return len(text.encode("utf-16-le")) // 2
 
 
@@ -25,10 +25,28 @@ class Insertion:
         self._lead = " " if before.strip() and before < "\u2e80" else ""
         self._trail = " " if after.isalnum() and after < "\u2e80" else ""
         self._revision: int | None = None
+        self._written = ""
+
+    def is_intact(self) -> bool:
+        document = self._editor.document()
+        end = self._start.position() + units(self._written)
+        if not self._written or end >= document.characterCount():
+            return False
+        cursor = QTextCursor(self._start)
+        cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
+        return cursor.selectedText() == self._written
+
+    def withdraw(self, words: str) -> None:
+        self.show(words)
+        self._revision = None  # so that the removal is a step of its own to undo
+        self.show("")
+        self._revision = None
 
     def show(self, settled: str, provisional: str = "") -> None:
         document = self._editor.document()
         words = settled + provisional
+        if self.is_intact():  # it may be back after an undo
+            self._end.setPosition(self._start.position() + units(self._written))
         start, cursor = self._start.position(), QTextCursor(document)
         cursor.setPosition(start)
         cursor.setPosition(max(start, self._end.position()), QTextCursor.MoveMode.KeepAnchor)
@@ -37,7 +55,9 @@ class Insertion:
                 cursor.joinPreviousEditBlock()
             else:
                 cursor.beginEditBlock()
-            cursor.insertText(self._lead + words + self._trail if words else "")
+            written = self._lead + words + self._trail if words else ""
+            cursor.insertText(written)
+            self._written = written or self._written
             cursor.endEditBlock()
             self._revision = document.revision()
             self._end.setPosition(cursor.position())

@@ -43,7 +43,7 @@ class LevelMeter(QWidget):
         self._gathered: list[float] = []
         self.setFixedSize(BARS * PITCH, 24)
 
-    def add(self, _: bytes, level: float) -> None:
+    def add(self, level: float) -> None:
         self._gathered.append(level)
         if len(self._gathered) == BLOCKS_PER_BAR:
             self._levels.append(max(self._gathered))

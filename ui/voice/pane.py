@@ -1,214 +1,149 @@
-"""The voice pane inside the composer: dictation, and the hands-free mode that is built on it."""
+"""The voice controls inside the composer. VoiceInput decides what happens; these show it."""
 
-import asyncio
-import time
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QFrame
 
 from backend.chat.open_chat import OpenChat
 from backend.chat.reply import Reply
-from backend.engine.cores import usable_cores
-from backend.errors import ParlourError
-from backend.models.catalogue import catalogue, speech_offer
-from backend.services import Services
-from backend.units import clock_text, size_text
-from backend.voice.dictation import Dictation
-from backend.voice.phrases import BYTES_PER_SECOND
-from ui.chat.editor import Editor
+from backend.tasks import Tasks
+from backend.units import clock_text
+from backend.voice.speech import Speech
+from backend.voice.voice_input import OnSamples, Take, VoiceInput
+from ui.editor import Editor
 from ui.icons import IconButton
 from ui.notices import Notices
-from ui.parts import Elided, row
+from ui.parts import Elided, button, clear, column, frame, label, row
 from ui.voice.insertion import Insertion
 from ui.voice.level import LevelMeter, open_microphone
 from ui.voice.speaker import Speaker
 
-HELD_SECONDS = 0.5  # a press that lasts longer is hold-to-talk
-ECHO_SECONDS = 0.5  # for the room and the sound card to fall silent
-
-
-async def has_speech_model(services: Services, notices: Notices) -> bool:
-    """Offers one that suits the machine if there is none."""
-    if await services.manager.models("speech"):
-        return True
-    offer = speech_offer(catalogue("speech"), usable_cores())
-    download = {
-        f"Download ({size_text(offer.facts.size)})": lambda: services.downloads.start(
-            offer.title, offer.sources
-        )
-    }
-    notices.tell(
-        f"Speech needs a model, which then works offline. {offer.title} suits this computer.",
-        download,
-        lasting=True,
-    )
-    return False
+STATUS = {
+    "idle": "",
+    "opening": "Opening the microphone…",
+    "listening": "Listening · {time} · Esc to cancel",
+    "finishing": "Finishing…",
+    "answering": "Answering · any key interrupts · Esc ends",
+}
 
 
 class VoicePane(QFrame):
     def __init__(
-        self, services: Services, chat: OpenChat, editor: Editor, notices: Notices
+        self,
+        chat: OpenChat,
+        speech: Speech,
+        tasks: Tasks,
+        editor: Editor,
+        notices: Notices,
+        has_model: Callable[[], Awaitable[bool]],
     ) -> None:
         super().__init__()
-        self._services, self._chat, self._editor, self._notices = services, chat, editor, notices
-        self._task: asyncio.Task[object] | None = None
-        self._stop = asyncio.Event()
-        self._landed = asyncio.Event()
-        self._landed.set()
-        self._pressed_at = 0.0
+        self._chat, self._settings, self._editor = chat, speech.settings, editor
+        self._notices, self._has_model = notices, has_model
+        self.input = VoiceInput(
+            speech, tasks, self._open_microphone, partial(Insertion, editor), self._answer
+        )
         self.speaker = Speaker(notices)
         self._level, self.status = LevelMeter(), Elided(look="quiet")
         self.microphone = IconButton("microphone", "Dictate")
         self.microphone.pressed.connect(self.press)
-        self.microphone.released.connect(self.release)
+        self.microphone.released.connect(self.input.release)
         self._hands_free = IconButton("headphones", "Hands-free", self.toggle_hands_free)
+        self._failures = column(margins=(6, 0, 0, 0))
+        self.failures = frame(self._failures)  # for the composer to place
+        self.failures.hide()
         self.setLayout(
             row(self._level, self.status, None, self._hands_free, self.microphone, gap=6)
         )
         self._level.hide()
         editor.installEventFilter(self)
-        chat.leaving.append(self.finish)
-        services.chats.reply_started.connect(self._reply_started)
-        services.chats.reply_ended.connect(self.speaker.finish)
+        chat.leaving.append(self.input.finish)
+        chat.reply_started.connect(self._reply_started)
+        chat.reply_ended.connect(self.speaker.finish)
+        self.input.changed.connect(self._refresh)
+        self.input.heard.connect(self._show_level)
+        self.input.discarded.connect(self._offer_undo)
+        self.input.microphone_lost.connect(notices.warn)
 
     @property
     def active(self) -> bool:
-        return self._task is not None or not self.speaker.silent.is_set()
+        return self.input.phase != "idle" or not self.speaker.silent.is_set()
 
     def toggle(self) -> None:
-        if self._task is None:
-            self._begin(self._dictate())
-        else:
-            self._hands_free.light(False)
-            self.speaker.stop()
-            self._stop.set()
+        self._take_over()
+        self.input.toggle()
 
     def press(self) -> None:
-        self._pressed_at = time.monotonic() if self._task is None else 0.0
-        self.toggle()
-
-    def release(self) -> None:
-        if self._pressed_at and time.monotonic() > self._pressed_at + HELD_SECONDS:
-            self._stop.set()
-        self._pressed_at = 0.0
+        self._take_over()
+        self.input.press()
 
     def toggle_hands_free(self) -> None:
-        if self._task is None:
-            self._hands_free.light(True)
-            self._begin(self._converse())
-        else:
-            self.toggle()
+        self._take_over()
+        self.input.toggle(hands_free=True)
 
     def cancel(self) -> None:
         self.speaker.stop()
-        if self._task:
-            self._task.cancel()
-
-    async def finish(self) -> None:
-        """Returns once everything that was said is in the draft."""
-        if not self._landed.is_set():
-            self._stop.set()
-            await self._landed.wait()
+        self.input.cancel()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.KeyPress and not self.speaker.silent.is_set():
             self.speaker.stop()
-            if self._hands_free.lit:
+            if self.input.hands_free:
                 self._chat.stop()
         return False
 
-    def _begin(self, work: Coroutine[Any, Any, object]) -> None:
-        def ended(_: object) -> None:
-            self._task = None
-            self._hands_free.light(False)
-            self.status.clear()
-
+    def _take_over(self) -> None:
         self.speaker.stop()
-        self._stop.clear()
-        self._task = self._services.tasks.start(work)
-        self._task.add_done_callback(ended)
         self._editor.setFocus()
 
-    def _reply_started(self, reply: Reply) -> None:
-        wanted = self._hands_free.lit or (
-            self._services.settings.current.read_aloud and self._task is None
-        )
-        if wanted and reply is self._chat.reply:
-            self.speaker.follow(reply)
+    async def _open_microphone(
+        self, on_samples: OnSamples, on_loss: Callable[[str], None]
+    ) -> Callable[[], None] | None:
+        if not await self._has_model():
+            return None
+        microphone = await open_microphone(self._settings.current.microphone)
+        microphone.heard.connect(on_samples)
+        microphone.lost.connect(on_loss)
 
-    async def _converse(self) -> None:
-        """The microphone is closed while a reply is read, so Parlour never hears itself."""
-        while self._hands_free.lit and await self._dictate() and self._hands_free.lit:
-            self._stop.clear()
-            if reply := await self._chat.send() or self._chat.reply:
-                self.status.setText("Answering · any key interrupts · Esc ends")
-                await reply.ended.wait()
-                await self.speaker.silent.wait()
-                await asyncio.sleep(ECHO_SECONDS)
-
-    async def _dictate(self) -> bool:
-        """False if the microphone or the model was missing, or went."""
-        services = self._services
-        if not await has_speech_model(services, self._notices):
-            return False
-        self.status.setText("Opening the microphone…")
-        microphone = await open_microphone(services.settings.current.microphone)
-        dictation, insertion = Dictation(services.speech), Insertion(self._editor)
-        heard, troubles = 0, list[str]()
-
-        def take(samples: bytes, level: float) -> None:
-            nonlocal heard
-            heard += len(samples)
-            dictation.feed(samples)
-            self._level.add(samples, level)
-            self._level.show()
-            self.status.setText(
-                f"Listening · {clock_text(heard / BYTES_PER_SECOND)} · Esc to cancel"
-            )
-
-        def lose(problem: str) -> None:
-            troubles.append(problem)
-            self._notices.warn(problem)
-            self._stop.set()
-
-        async def stop_when_asked() -> None:
-            await self._stop.wait()
-            microphone.close()
-            dictation.stop()
-            self._level.hide()
-            self.status.setText("Finishing…")
-
-        microphone.heard.connect(take)
-        microphone.lost.connect(lose)
-        dictation.changed.connect(insertion.show)
-        dictation.fell_silent.connect(lambda: self._stop.set() if self._hands_free.lit else None)
-        stopping = asyncio.create_task(stop_when_asked())
-        self._landed.clear()
-        self.microphone.light(True)
-        try:
-            insertion.show(await self._transcribe(dictation))
-        except asyncio.CancelledError:
-            insertion.show("")
-            raise
-        finally:
-            stopping.cancel()
+        def close() -> None:
             microphone.close()
             microphone.deleteLater()
-            self._level.hide()
-            self.microphone.light(False)
-            self._landed.set()
-        return not troubles
 
-    async def _transcribe(self, dictation: Dictation) -> str:
-        """What was said is kept through any failure, until it is text or the user gives up."""
-        while True:
-            try:
-                return await dictation.run()
-            except ParlourError as problem:
-                self._stop.set()
-                again = asyncio.Event()
-                actions = {"Try again": again.set, "Discard it": self.cancel}
-                self._notices.tell(f"{problem} What you said has been kept.", actions, lasting=True)
-                await again.wait()
+        return close
+
+    async def _answer(self) -> None:
+        if reply := await self._chat.send() or self._chat.reply:
+            await reply.ended.wait()
+            await self.speaker.silent.wait()
+
+    def _reply_started(self, reply: Reply) -> None:
+        reads_all = self._settings.current.read_aloud and self.input.phase == "idle"
+        if (self.input.hands_free or reads_all) and reply is self._chat.reply:
+            self.speaker.follow(reply)
+
+    def _offer_undo(self, take: Take) -> None:
+        self._notices.tell("Dictation discarded.", {"Undo": partial(self.input.restore, take)})
+
+    def _show_level(self, level: float) -> None:
+        self._level.add(level)
+        self.status.setText(STATUS[self.input.phase].format(time=clock_text(self.input.seconds)))
+
+    def _refresh(self) -> None:
+        voice = self.input
+        # Until the first samples come, what is said would not be heard.
+        self.status.setText(STATUS["opening" if voice.phase == "listening" else voice.phase])
+        self._level.setVisible(voice.phase == "listening")
+        self.microphone.light(voice.phase in ("listening", "finishing"))
+        self._hands_free.light(voice.hands_free)
+        clear(self._failures)
+        for take in voice.failed:
+            line = row(
+                label(f"{take.problem} What you said has been kept.", "bad"),
+                button("Try again", partial(voice.restore, take)),
+                button("Discard it", partial(voice.discard, take)),
+            )
+            line.setStretch(0, 1)
+            self._failures.addLayout(line)
+        self.failures.setVisible(bool(voice.failed))

@@ -73,7 +73,7 @@ class Fetcher(Handler):
     def _pull(self, listing: Listing, request: Pull, job: Job) -> Path:
         folder = Path(request.folder)
         if found := variants(listing.sizes):
-            names = choose(request.repo, found, request.quant)
+            names = choose(request.repo, found, request.quant, or_nearest=request.or_nearest)
             if projector := best_projector(listing.sizes):
                 names = [*names, projector]
             targets = {name: folder / safe_name(PurePosixPath(name).name) for name in names}
@@ -107,7 +107,7 @@ class Fetcher(Handler):
             nonlocal reported
             if job and time.monotonic() > reported + REPORT_SECONDS:
                 reported = time.monotonic()
-                job.emit(Progress("Downloading", done + present, total))
+                job.emit(Progress("Downloading", done + present, total, in_bytes=True))
 
         present = sum(bytes_present(file, target) for file, target in files.items())
         require_space(next(iter(targets.values())).parent, total * copies - present)

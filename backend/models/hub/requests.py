@@ -18,6 +18,7 @@ class Pull(Request[Obtained], frozen=True):
     repo: str
     quant: str | None
     folder: str
+    or_nearest: bool = False  # the catalogue named the quantisation, so a near one will do
 
 
 class Convert(Request[Obtained], frozen=True):

@@ -24,6 +24,7 @@ from backend.conversation.messages import (
 from backend.conversation.prompt import quote_passages
 from backend.store import archive, chats
 from backend.store.archive import FORMAT, Archived
+from backend.store.transactions import transaction
 
 Format = Literal["md", "html", "json"]
 PAGE = """<!doctype html>
@@ -99,13 +100,24 @@ def as_html(archived: Archived) -> Iterator[str]:
                 yield f'<div dir="auto">{reply_html(part.text)}</div>\n'
 
 
-def export(db: apsw.Connection, only: str | None, style: Format) -> Iterable[bytes]:
-    ids = [only] if only else [chat.id for chat in chats.list_chats(db)]
-    if only:
-        chats.load(db, only)  # a wrong id is refused before anything is written
+def archives(db: apsw.Connection, ids: Iterable[str]) -> Iterator[Archived]:
+    """Reads each chat in a transaction of its own, so that a slow reader holds nothing up."""
+    for chat in ids:
+        with transaction(db, "DEFERRED"):
+            archived = archive.pack(db, chat) if chats.exists(db, chat) else None
+        if archived:
+            yield archived
+
+
+def export(db: apsw.Connection, only: str | None, style: Format) -> Iterator[bytes]:
+    """Gives an export piece by piece. A wrong id is refused before there are any."""
+    listed = [chats.load(db, only).chat] if only else chats.list_chats(db)
+    return pieces(archives(db, [chat.id for chat in listed]), style)
+
+
+def pieces(found: Iterable[Archived], style: Format) -> Iterator[bytes]:
     yield {"md": "", "html": PAGE, "json": "["}[style].encode()
-    for index, chat in enumerate(ids):
-        archived = archive.pack(db, chat)
+    for index, archived in enumerate(found):
         if style == "json":
             record = {"parlour": FORMAT} | msgspec.structs.asdict(archived)
             yield (b",\n" if index else b"\n") + msgspec.json.encode(record)

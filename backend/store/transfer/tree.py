@@ -19,7 +19,6 @@ from backend.conversation.messages import (
     first_title,
 )
 from backend.store.archive import Archived
-from backend.store.search import fold
 
 HIDDEN_ROLES = ("system", "tool")
 
@@ -68,7 +67,7 @@ def assemble(app: str, key: object, nodes: Iterable[Node], shown: object, **abou
     ]
     while waiting:
         node, above = waiting.pop()
-        sender = re.sub(r"\W", "", fold(clean(node.role)))
+        sender = re.sub(r"\W", "", clean(node.role).lower())
         if node.parts and sender not in HIDDEN_ROLES:
             role: Literal["user", "assistant"] = (
                 "user" if sender in ("user", "human") else "assistant"

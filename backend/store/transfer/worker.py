@@ -8,7 +8,6 @@ from msgspec import Struct
 from backend.profile import replacing
 from backend.store.database import connect, plain_errors
 from backend.store.migrations import MIGRATIONS
-from backend.store.transactions import transaction
 from backend.store.transfer.exporting import export
 from backend.store.transfer.importing import Importer
 from backend.store.transfer.requests import Export, Import
@@ -24,8 +23,9 @@ class Transfer(Handler):
         with plain_errors(database), closing(connect(database, MIGRATIONS)) as db:
             if isinstance(request, Import):
                 return Importer(db, job.emit).run(Path(request.path))
-            with transaction(db, "DEFERRED"), replacing(Path(request.path)) as file:
-                for piece in export(db, request.chat, request.style):
+            pieces = export(db, request.chat, request.style)
+            with replacing(Path(request.path)) as file:
+                for piece in pieces:
                     job.check()
                     file.write(piece)
         return Done()

@@ -6,6 +6,8 @@ from PySide6.QtCore import QBuffer, QMimeData, Qt, Signal
 from PySide6.QtGui import QImage, QInputMethodEvent, QKeyEvent, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit
 
+from ui.parts import keep_room_for_scroll_bar
+
 MOST_LINES = 12
 LONGEST_PASTE = 100_000  # more would make every keystroke slow, so it becomes an attachment
 
@@ -14,9 +16,14 @@ def local_files(data: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
 
 
+def as_png(image: QImage) -> bytes:
+    image.save(saved := QBuffer(), "PNG", 90)  # type: ignore[call-overload]
+    return bytes(saved.data().data())
+
+
 class Editor(QPlainTextEdit):
     submitted = Signal()
-    attached = Signal(object)  # a Path, a picture's bytes, or a long text
+    attached = Signal(object)  # a Path, a picture as bytes or a QImage, or a long text
 
     def __init__(self, name: str, *, takes_files: bool = False) -> None:
         super().__init__(tabChangesFocus=True)
@@ -24,13 +31,15 @@ class Editor(QPlainTextEdit):
         self.setAccessibleName(name)
         self._takes_files = takes_files
         self._composing = False
+        keep_room_for_scroll_bar(self)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.document().setDocumentMargin(2)
         self.document().documentLayout().documentSizeChanged.connect(self.fit)
         self.fit()
 
     @property
     def text(self) -> str:
-        """`toPlainText` would turn no-break spaces into plain ones."""
+        """The text as typed. `toPlainText` would turn no-break spaces into plain ones."""
         return self.document().toRawText().replace("\u2029", "\n")
 
     def replace_text(self, text: str) -> None:
@@ -65,8 +74,8 @@ class Editor(QPlainTextEdit):
             for file in files:
                 self.attached.emit(file)
         elif self._takes_files and source.hasImage() and (source.hasUrls() or not source.text()):
-            QImage(source.imageData()).save(saved := QBuffer(), "PNG", 90)  # type: ignore[call-overload]
-            self.attached.emit(bytes(saved.data().data()))
+            # Decoding or encoding a large picture here would stall the window.
+            self.attached.emit(bytes(source.data("image/png").data()) or QImage(source.imageData()))
         elif self._takes_files and len(source.text()) > LONGEST_PASTE:
             self.attached.emit(source.text())
         else:

@@ -25,9 +25,9 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QSizePolicy, QTextBrowser, QToolTip
 
-from ui.chat.maths import draw_formula
-from ui.chat.slow_work import SlowWork
-from ui.chat.typeset import Paragraph, Run, Table
+from ui.markdown.maths import draw_formula
+from ui.markdown.slow_work import SlowWork
+from ui.markdown.typeset import Paragraph, Run, Table
 from ui.parts import as_tip
 from ui.theme import CODE_FONTS, Colours, colours, text_size
 
@@ -64,7 +64,7 @@ def letters(
 
 
 def reads_leftwards(paragraph: Paragraph) -> bool:
-    """The first letter decides."""
+    """Says whether a paragraph runs from right to left, going by its first letter."""
     kinds = (unicodedata.bidirectional(each) for run in paragraph.runs for each in run.text)
     return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
 
@@ -123,9 +123,10 @@ class Prose(QTextBrowser):
         for index in range(same, len(flow)):
             self._starts.append(cursor.position())
             piece = flow[index]
-            self._add_table(cursor, piece, index) if isinstance(
-                piece, Table
-            ) else self._add_paragraph(cursor, piece, index)
+            if isinstance(piece, Table):
+                self._add_table(cursor, piece, index)
+            else:
+                self._add_paragraph(cursor, piece, index)
         cursor.endEditBlock()
         selection.setPosition(min(kept[0], cursor.position()))
         selection.setPosition(min(kept[1], cursor.position()), QTextCursor.MoveMode.KeepAnchor)
@@ -146,7 +147,10 @@ class Prose(QTextBrowser):
         return QSize(8, 0)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        super().wheelEvent(event) if event.angleDelta().x() else event.ignore()
+        if event.angleDelta().x():
+            super().wheelEvent(event)
+        else:
+            event.ignore()
 
     def _fit(self) -> None:
         bar = self.horizontalScrollBar()

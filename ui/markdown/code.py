@@ -8,10 +8,10 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame
 
-from ui.chat.prose import Prose
-from ui.chat.slow_work import SlowWork
-from ui.chat.typeset import Code, Paragraph, Run, plain_lines
 from ui.icons import IconButton
+from ui.markdown.prose import Prose
+from ui.markdown.slow_work import SlowWork
+from ui.markdown.typeset import Code, Paragraph, Run, plain_lines
 from ui.parts import Elided, column, frame, row
 
 if TYPE_CHECKING:

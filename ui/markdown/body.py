@@ -4,11 +4,11 @@ from itertools import groupby
 
 from PySide6.QtWidgets import QFrame, QWidget
 
-from ui.chat.code import CodeBlock
-from ui.chat.prose import Prose
-from ui.chat.slow_work import SlowWork
-from ui.chat.typeset import Code, Piece, pieces_of
 from ui.dialogs import show_text
+from ui.markdown.code import CodeBlock
+from ui.markdown.prose import Prose
+from ui.markdown.slow_work import SlowWork
+from ui.markdown.typeset import Code, Piece, pieces_of
 from ui.parts import button, column, discard
 
 # Past these, drawing it all would freeze the window. The rest is one click away.
