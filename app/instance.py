@@ -44,7 +44,7 @@ class Instance:
         self._listener: Listener | None = None
 
     def claim(self) -> bool:
-        """The system releases the lock when its holder dies, so it never goes stale."""
+        """Takes the profile's lock. The system releases it when its holder dies."""
         try:
             self._lock.acquire(blocking=False)
         except Timeout:

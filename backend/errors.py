@@ -14,7 +14,7 @@ class WorkerDied(ParlourError):
 
 
 def explain(error: BaseException) -> str:
-    """What to tell the user, whatever went wrong."""
+    """Says what to tell the user, whatever went wrong."""
     if isinstance(error, ParlourError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

@@ -164,7 +164,7 @@ class Option(NamedTuple):
 
 
 def options(declaration: type[Struct]) -> Iterator[Option]:
-    """The fields that carry a title."""
+    """Lists the fields of a declaration that carry a title."""
     described = inspect.type_info(declaration)
     assert isinstance(described, inspect.StructType)
     for field in described.fields:

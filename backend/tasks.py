@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def log_bug(error: BaseException) -> None:
-    """The frames only: an exception's own text may quote the chat."""
+    """Logs a bug's frames. An exception's own text may quote the chat, so that is left out."""
     if not isinstance(error, ParlourError):
         log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
 

@@ -2,6 +2,8 @@
 
 
 def size_text(size: float) -> str:
+    if 0 < size < 1e6:
+        return f"{max(1, size / 1e3):.0f} kB"
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
 

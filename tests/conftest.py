@@ -1,9 +1,12 @@
+import asyncio
 import gc
 import os
 import subprocess
 import sys
 import tarfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +23,7 @@ from tests.support.command_line import parlour_json
 from tests.support.hub import LoopbackHub
 from tests.support.random_models import KINDS, write_model
 from tests.support.sound import sound_server
+from tests.support.waiting import until
 from tests.support.window import running
 from ui.garbage import collect_on_gui_thread
 
@@ -41,7 +45,7 @@ def application():
 def pytest_asyncio_loop_factories(config, item):
     def qt_loop():
         loop = qasync.QEventLoop(application())
-        loop.set_default_executor(ThreadPoolExecutor())
+        loop.set_default_executor(ThreadPoolExecutor(thread_name_prefix="asyncio"))
         return loop
 
     return {"qt": qt_loop}
@@ -63,6 +67,22 @@ def profile(tmp_path, monkeypatch):
     gc.collect(1)
     left = set(psutil.Process().children(recursive=True)) - before
     assert not [each for each in left if "--worker" in each.cmdline()]
+
+
+@pytest.fixture(autouse=True)
+async def no_leaks():
+    threads = set(threading.enumerate())
+    yield
+
+    def leaked():
+        # The loop's own pool goes with the loop.
+        new = set(threading.enumerate()) - threads
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        return [*tasks, *(each for each in new if not each.name.startswith("asyncio"))]
+
+    with suppress(AssertionError):
+        await until(lambda: not leaked(), 5)
+    assert not leaked()
 
 
 @pytest.fixture
@@ -100,9 +120,9 @@ def minilm(pulled):
     return pulled("sentence-transformers/all-MiniLM-L6-v2")
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def sound(tmp_path_factory):
-    """For every test, since Qt connects to a sound server only once."""
+    """For each test that so much as lists microphones, since Qt connects to a server only once."""
     with sound_server(tmp_path_factory.mktemp("sound")):
         yield
 

@@ -4,9 +4,9 @@ import asyncio
 import http.client
 import json
 import os
+import select
 import socket
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
@@ -212,13 +212,13 @@ def test_refusals_have_the_right_shape_and_status(client, smol):
 
 def test_a_full_queue_refuses_and_leaving_cancels(client):
     endless = json.dumps({"model": "smol", "prompt": "Count", "ignore_eos": True})
-    waiting = [raw(client, endless, wait=False) for _ in range(65)]
-    time.sleep(1)
-    assert raw(client, endless) == 429
+    waiting = [raw(client, endless, wait=False) for _ in range(66)]
+    (answered,), _, _ = select.select([each.sock for each in waiting], [], [], 60)
+    assert answered.recv(12) == b"HTTP/1.1 429"
     for connection in waiting:
         connection.close()
-    time.sleep(0.5)
-    assert client.completions.create(model="smol", prompt="Hi", max_tokens=1, timeout=20).choices
+    patient = client.with_options(max_retries=5)
+    assert patient.completions.create(model="smol", prompt="Hi", max_tokens=1, timeout=60).choices
 
 
 async def test_the_switch_in_settings_serves_with_a_generated_key(user):
@@ -233,7 +233,9 @@ async def test_the_switch_in_settings_serves_with_a_generated_key(user):
     ) as client:
         assert (await asyncio.to_thread(client.models.retrieve, "repeater")).id == "repeater"
         await user.services.settings.update(api=False)
-        await asyncio.sleep(0.6)
+        await until(
+            lambda: all(each.get_coro().__name__ != "serve" for each in asyncio.all_tasks())
+        )
         with pytest.raises(openai.APIConnectionError):
             await asyncio.to_thread(client.models.list)
 

@@ -18,13 +18,14 @@ from PySide6.QtWidgets import (
 )
 
 from backend.chat import read_ahead
-from backend.conversation.messages import Message, Reasoning, Text
+from backend.conversation.messages import Reasoning
 from backend.engine.sampling import Sampling
 from backend.store import chats
 from backend.store.backups import back_up_if_due
 from tests.support.command_line import parlour, parlour_json
 from tests.support.direct import prose
 from tests.support.random_models import REWRITING, Shape, write_model
+from tests.support.stored import add_chat, holds
 from tests.support.waiting import until
 from tests.support.window import name_of, running
 from ui.theme import DARK, LIGHT
@@ -40,22 +41,9 @@ async def start_endless_reply(user, smol):
 
 
 async def store_chat(user, texts):
-    messages = [
-        Message(("user", "assistant")[at % 2], (Text(text),)) for at, text in enumerate(texts)
-    ]
-    stored = await user.services.database.write(
-        chats.extend, user.services.chats.new_conversation(), None, messages
-    )
+    stored = await user.services.database.write(add_chat, *texts)
     user.services.history.changed.emit()
     return stored
-
-
-def holds(profile, marker):
-    return [
-        each.name
-        for each in profile.root.rglob("*")
-        if each.is_file() and marker.encode() in each.read_bytes()
-    ]
 
 
 async def test_a_real_model_answers_and_the_chat_is_there_after_a_restart(profile, qtbot, smol):
@@ -80,7 +68,7 @@ async def test_a_real_model_answers_and_the_chat_is_there_after_a_restart(profil
         await user.sees("Paris")
         assert user.editor.text == "unsent"
         await user.sees("of context")
-        await asyncio.sleep(1.5)
+        await user.rests()
         usage = (await user.say("")).details.usage
         assert usage.cached_tokens == usage.prompt_tokens  # it was read before Send
 
@@ -105,7 +93,7 @@ async def test_a_model_that_crashed_on_load_waits_to_be_asked(profile, qapp, smo
     async with running(profile) as user:
         await user.sees("crashed while loading")
         user.editor.insertPlainText("typing is not asking")
-        await asyncio.sleep(0.5)
+        await user.rests()
         assert user.services.hosts["chat"].worker is None
         await user.click("Load")
         await user.sees("Ready")
@@ -176,7 +164,7 @@ async def test_the_composer_keeps_text_exactly_and_respects_input_methods(user):
     QTest.keyClick(user.editor, Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
     QApplication.sendEvent(user.editor, QInputMethodEvent("ni", []))
     QTest.keyClick(user.editor, Qt.Key.Key_Return)
-    await asyncio.sleep(0.1)
+    await user.rests()
     assert not user.chat.conversation.messages
     (commit := QInputMethodEvent()).setCommitString("你")
     QApplication.sendEvent(user.editor, commit)
@@ -312,10 +300,10 @@ async def test_on_battery_browsing_starts_no_long_read_but_typing_does(
     for typed in (False, True):
         await user.chat.open((await store_chat(user, [prose(900, typed), "Yes."])).chat.id)
         await until(lambda: user.chat.fit)
-        await asyncio.sleep(0.5)
+        await user.rests()
         if typed:
             user.editor.insertPlainText("x")
-            await asyncio.sleep(1)
+            await user.rests()
         reply = await user.chat.regenerate(user.chat.conversation.messages[1])
         await reply.ended.wait()
         assert (reply.message.details.usage.cached_tokens > 500) == typed
@@ -335,8 +323,7 @@ async def test_rename_pin_file_export_delete_and_undo(user, profile, tmp_path):
     await user.pick_file(tmp_path / "trip.json")
     await user.sees("Saved trip.json")
     await user.choose("Chat", "This chat", "Delete")
-    await user.sees("Backups keep it until")
-    assert not holds(profile, "zanzibar")
+    await user.sees("to Recently deleted")
     await user.click("Undo")
     await until(lambda: user.replies() == ["zanzibar"])
     await user.choose("Chat", "This chat", "Delete")
@@ -353,7 +340,7 @@ async def test_a_temporary_chat_leaves_nothing_on_disk(profile, qapp, random_mod
         await user.sees("nothing is saved")
         await user.say("zanzibar")
         user.editor.insertPlainText("zanzibar again")
-        await asyncio.sleep(0.7)
+        await user.rests()
     assert not holds(profile, "zanzibar")
     assert not profile.snapshots.exists()
 
@@ -407,7 +394,7 @@ async def test_an_assistant_starts_chats_and_a_chat_overrides_it(user):
     await user.fill("The assistant's name", "Terse")
     await user.find("Use Terse")
     await user.choose("File", "New chat with", "Terse")
-    await asyncio.sleep(0.2)
+    await user.rests()
     assert (await user.say("a b c")).text == "a"
     await user.fill("Longest reply", "2")
     assert (await user.say("a b c")).text == "a b"
@@ -424,19 +411,19 @@ async def test_settings_apply_and_the_window_is_remembered(profile, qapp):
         (await user.find("Theme", QComboBox)).setCurrentText("Dark")
         await until(lambda: qapp.palette().window().color() == QColor(DARK.page))
         user.window.resize(900, 600)
-        await asyncio.sleep(0.1)
+        await until(lambda: user.window.width() == 900)
     async with running(profile) as user:
         assert (user.window.width(), qapp.font().pixelSize()) == (900, 18)
 
 
-async def test_every_control_has_a_name(user):
+async def test_every_control_has_a_name(user, sound):
     await user.say("Hello")
-    for page in ("Chat", "Models", "Settings"):
+    for page in ("chat", "models", "settings", "bin"):
         tabs = getattr(user.window.show_page(page), "tabs", None)
         for index in range(tabs.count() if tabs else 1):
             if tabs:
                 tabs.setCurrentIndex(index)
-            await asyncio.sleep(0.2)
+            await user.rests()
             controls = [
                 each
                 for kind in (QAbstractButton, QLineEdit, QComboBox, QPlainTextEdit)

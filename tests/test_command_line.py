@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -103,7 +104,7 @@ def test_a_bad_setting_resets_only_itself(profile):
     assert parlour_json("ask", "-m", "repeater", "a b")["text"] == "a"
     assert parlour_json("export")[0]["chat"]["setup"]["system"] == "Café"
     profile.settings.write_text("{oops")
-    assert "defaults apply" in parlour("chats").stderr
+    assert "has been moved" in parlour("chats").stderr
     assert profile.settings.with_suffix(".damaged").read_text() == "{oops"
 
 
@@ -124,3 +125,21 @@ def test_run_is_silent_and_passes_its_arguments_on(tmp_path):
         [run, "ask", "-m", "repeater", "two words"], capture_output=True, cwd=tmp_path
     )
     assert (done.stdout, done.stderr) == (b"two words\n", b"")
+
+
+def test_the_users_own_packages_do_not_get_in_the_way(tmp_path):
+    for name in ("app", "backend", "ui", "resources", "click", "msgspec"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "__init__.py").write_text("raise SystemExit('not this one')")
+    for listed in (str(tmp_path), ".", f":{tmp_path}/other"):
+        options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": listed}}
+        assert parlour_json("ask", "-m", "repeater", "Hi", **options)["text"] == "Hi"
+
+
+def test_the_log_tells_what_happened_and_holds_no_chat_text(profile, random_models):
+    parlour("ask", "-m", random_models["dense"], "--max-tokens", 3, "zanzibar")
+    refusal("ask", "-m", random_models["dense"], "--context", 256, "zanzibar " * 200)
+    log = profile.log.read_text()
+    for event in ("Loading llama", "Plan(", "Loaded in", "Generate (REPLY)", "TooLong", "ended"):
+        assert event in log
+    assert "zanzibar" not in log

@@ -1,4 +1,3 @@
-import asyncio
 import io
 import zipfile
 
@@ -65,9 +64,6 @@ def test_text_and_html_keep_their_accents(tmp_path, encoding):
 
 def test_what_cannot_be_read_names_its_cause(tmp_path):
     (tmp_path / "a.dat").write_bytes(np.random.default_rng(0).bytes(5000))
-    (tmp_path / "russian.txt").write_bytes(
-        ("Съешь ещё этих мягких французских булок. " * 9).encode("cp1251")
-    )
     (tmp_path / "blank.txt").write_text(" \n")
     (tmp_path / "cut.docx").write_bytes(files.docx(tmp_path / "b.docx", "Hello").read_bytes()[:-30])
     with (tmp_path / "huge.txt").open("wb") as huge:
@@ -80,7 +76,6 @@ def test_what_cannot_be_read_names_its_cause(tmp_path):
     files.pdf(tmp_path / "thick.pdf", *[""] * 5001)
     causes = {
         "a.dat": "binary",
-        "russian.txt": "unknown encoding",
         "blank.txt": "is empty",
         "cut.docx": "damaged",
         "huge.txt": "200 MB",
@@ -169,7 +164,7 @@ async def test_a_long_document_is_searched_and_its_sources_open(user, tmp_path, 
     await user.say("May a tenant have dogs?")
     await user.click("Source 1: lease.pdf, page 42")
     assert "keep a dog" in (await user.find("lease.pdf, page 42")).toPlainText()
-    await user.window.history.delete(user.chat.conversation.chat)
+    await user.services.bin.erase([(user.chat.conversation.chat.id, None)])
     assert not any(b"consent" in each.read_bytes() for each in profile.root.glob("chats.db*"))
 
 
@@ -206,7 +201,7 @@ async def test_merely_opening_a_chat_does_not_search_for_its_draft(user, tmp_pat
     await user.chat.open(user.services.chats.new_conversation())
     await user.chat.open(chat)
     opened = (await until(lambda: user.chat.fit)).tokens
-    await asyncio.sleep(1)
+    await user.rests()
     assert user.chat.fit.tokens == opened
     user.editor.insertPlainText(" ")
     await until(lambda: user.chat.fit.tokens > opened + 10)

@@ -22,7 +22,7 @@ from backend.workers import worker as workers
 from backend.workers.priorities import Priorities
 from tests.support.direct import Direct, chat, loading, prose
 from tests.support.random_models import Shape, write_model
-from tests.support.waiting import until
+from tests.support.waiting import until, until_idle
 
 ENDLESS = Sampling(ignore_eos=True, temperature=1)
 
@@ -133,11 +133,7 @@ async def test_a_worker_on_hold_computes_nothing(host, smol):
     writing = asyncio.create_task(host.call(load, request, events.append))
     await until(lambda: events)
     host.slot.hold(True)
-    await asyncio.sleep(1)
-    process = psutil.Process(host.worker.pid)
-    before = sum(process.cpu_times())
-    await asyncio.sleep(0.5)
-    assert sum(process.cpu_times()) - before < 0.05
+    await until_idle(host)
     assert not any(isinstance(event, Token) for event in events)
     host.slot.hold(False)
     await writing

@@ -61,7 +61,9 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_acknowledged(
         while any(map(is_alive, workers)):
             assert time.time() < killed_at + 10, "a worker was left behind"
             time.sleep(0.02)
-        deleted = {note.get("deleting") for note in notes}
+        deleted = {note.get("deleting") for note in notes} - {
+            note.get("restored") for note in notes
+        }
         with closing(connect(profile.database, MIGRATIONS)) as db:
             assert db.pragma("quick_check") == "ok"
             for note in (each for each in notes if each.get("chat") not in deleted | {None}):

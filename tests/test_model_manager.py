@@ -1,6 +1,5 @@
 """The model manager, in the real window, against a Hub on loopback."""
 
-import asyncio
 import json
 import socket
 import time
@@ -18,7 +17,7 @@ from backend.engine.sampling import Sampling
 from backend.engine.tuning import Tuning
 from backend.models.catalogue import catalogue, first_offers
 from backend.models.formats.inspection import inspect_model
-from tests.support.command_line import parlour_json
+from tests.support.command_line import parlour_json, refusal
 from tests.support.direct import chat, loading, prose
 from tests.support.random_models import Shape, write_model, write_projector
 from tests.support.waiting import until
@@ -255,7 +254,7 @@ async def test_a_dropped_model_takes_overrides_and_unloads_when_idle(user, tmp_p
     await user.click("Details base")
     await user.fill("Context length", "777")
     await user.close_dialogs()
-    await asyncio.sleep(0.3)
+    await user.rests()
     await user.click("Chat base")
     host = user.services.hosts["chat"]
     await until(lambda: host.status.loaded and host.status.loaded.context == 777)
@@ -319,3 +318,15 @@ async def test_the_memory_estimate_is_within_15_percent(services, tmp_path, kind
     await host.call(loading(path, device="CPU"), Generate(chat(prose(900)), Sampling(max_tokens=2)))
     used = psutil.Process(host.worker.pid).memory_info().rss
     assert needs(inspect_model(path), Plan(16_384)).on_cpu == pytest.approx(used, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("offered", "fetched"),
+    [(("BF16", "Q8_0", "Q4_0"), "Q4_0"), (("Q2_K", "UD-Q4_K_XL", "Q6_K"), "UD-Q4_K_XL")],
+)
+def test_a_catalogue_entry_takes_the_nearest_quantisation(hub, random_models, offered, fetched):
+    source = next(e.sources[0] for e in catalogue("chat") if e.sources[0].endswith(":Q4_K_M"))
+    repo, weights = source.partition(":")[0], random_models["dense"].read_bytes()
+    hub.repos[repo] = {f"model-{quant}.gguf": weights for quant in offered}
+    assert parlour_json("pull", source)["path"].endswith(f"model-{fetched}.gguf")
+    assert "has no Q5_K_M" in refusal("pull", f"{repo}:Q5_K_M")

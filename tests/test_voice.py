@@ -10,6 +10,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtTextToSpeech import QTextToSpeech
+from PySide6.QtWidgets import QDialog
 
 from backend.engine.contract import Transcribe
 from backend.models.convert.source import Source
@@ -37,7 +38,7 @@ async def speech(services, whisper):
 
 
 @pytest.fixture
-async def talker(user, whisper):
+async def talker(sound, user, whisper):
     await user.services.manager.add(whisper)
     return user
 
@@ -69,18 +70,65 @@ async def test_hold_to_talk_escape_and_the_dictate_command(talker):
     voice = talker.window.pane.composer.voice
     QTest.mousePress(voice.microphone, Qt.MouseButton.LeftButton)
     await talker.sees("Listening")
-    await play(spoken("Thank you."))
-    await asyncio.sleep(0.3)
+    await play(np.concatenate([spoken("Thank you."), hush(0.5)]))
+    await until(lambda: "you" in talker.editor.text)
     QTest.mouseRelease(voice.microphone, Qt.MouseButton.LeftButton)
     await until(lambda: not voice.active)
     kept = talker.editor.text
     assert words(kept) == ["thank", "you"]
     await asyncio.to_thread(parlour, "dictate")
     await talker.sees("Listening")
-    await play(spoken(SENTENCE))
+    await play(np.concatenate([spoken(SENTENCE), hush(0.3)]))
     await until(lambda: "weather" in talker.editor.text)
     await talker.press(Qt.Key.Key_Escape)
     await until(lambda: talker.editor.text == kept and not voice.active)
+    await talker.rests()
+    assert talker.editor.text == kept
+    await talker.press("Ctrl+Z")
+    assert words(talker.editor.text) == words("Thank you " + SENTENCE)
+    await talker.click("Undo")  # it is back already
+    assert words(talker.editor.text) == words("Thank you " + SENTENCE)
+
+
+async def test_a_discarded_dictation_comes_back_whole_in_another_chat(talker):
+    await talker.say("Hello")
+    await talker.click("Dictate")
+    await talker.sees("Listening")
+    await play(np.concatenate([spoken(SENTENCE), hush(0.3)]))
+    await talker.press(Qt.Key.Key_Escape)
+    await talker.click("New chat")
+    await until(lambda: not talker.chat.conversation.stored)
+    await talker.click("Undo")
+    await until(lambda: words(talker.editor.text) == words(SENTENCE))
+
+
+async def test_a_failed_dictation_blocks_nothing_and_can_be_tried_again(talker):
+    await talker.services.settings.update(language="xx")
+    await talker.click("Dictate")
+    await talker.sees("Listening")
+    await play(np.concatenate([spoken("Thank you very much."), hush(0.3)]))
+    await talker.sees("has been kept")
+    talker.window.notices.warn("Other news")
+    assert (await talker.say("Typed")).text == "Typed"
+    await talker.click("New chat")
+    await until(lambda: not talker.chat.conversation.stored)
+    talker.window.close()
+    await talker.sees("has not become text")
+    await talker.click("Cancel")
+    await talker.services.settings.update(language="en")
+    await talker.click("Try again")
+    await until(lambda: words(talker.editor.text)[:2] == ["thank", "you"])
+    assert "has been kept" not in talker.screen()
+
+
+async def test_a_closed_transcript_can_be_opened_again(talker, tmp_path):
+    talker.drop(save(tmp_path / "talk.wav", spoken(SENTENCE)))
+    await talker.sees("weather")
+    QTest.keyClick(talker.visible(QDialog)[0], Qt.Key.Key_Escape)
+    await until(lambda: "weather" not in talker.screen())
+    talker.window.notices.tell("Other news")
+    await talker.click("Undo")
+    await talker.sees("weather")
 
 
 async def test_an_unplugged_microphone_says_so_and_loses_nothing(talker):

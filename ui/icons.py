@@ -28,7 +28,7 @@ def drawing(name: str, colour: str) -> QSvgRenderer:
 
 
 def draw_icon(widget: QWidget, name: str, colour: str, x: float) -> None:
-    """Centred on `x`, half way down."""
+    """Draws an icon centred on `x`, half way down the widget."""
     with QPainter(widget) as painter:
         drawing(name, colour).render(
             painter, QRectF(x - SIZE / 2, (widget.height() - SIZE) / 2, SIZE, SIZE)

@@ -26,7 +26,7 @@ def finish_reason(finished: Finished | None) -> str | None:
 
 
 def chances(token: Token) -> list[Json]:
-    """The token's own, then its alternatives'."""
+    """Lists a token's own chance, then those of its alternatives."""
     values = (token.logprob or 0.0, *(logprob for _, logprob in token.alternatives))
     return [
         {

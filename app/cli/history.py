@@ -185,6 +185,7 @@ def import_(profile: Profile, path: Path, as_json: bool) -> None:
         )
     refresh_window(profile)
     if as_json:
-        print_json({"added": outcome.added, "known": outcome.known, "skipped": outcome.skipped})
+        fields = ("added", "updated", "known", "skipped")
+        print_json({name: getattr(outcome, name) for name in fields})
     else:
         write("".join(f"{line}\n" for line in (outcome.summary, *outcome.skipped)))

@@ -200,7 +200,8 @@ class OpenChat:
 
     async def edit(self, message: Message, text: str) -> Reply | None:
         """Sends a new version of a message. If that is no longer shown, the text stays unsent."""
-        self.type_edit(message, text)
+        if message.id not in self.unsent.edits:
+            self.type_edit(message, text)
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
             if all(each.id != message.id for each in self.conversation.messages):

@@ -27,7 +27,7 @@ class SearchAhead:
         self._excerpts: list[Excerpts] = []
 
     def excerpts_for(self, conversation: Conversation, draft: Draft) -> list[Excerpts]:
-        """Those of the last search. `found` says when there are newer ones."""
+        """Gives the last search's excerpts, and starts a new search. `found` says when it ends."""
         documents = indexed_documents((*conversation.messages, draft.as_message()))
         place = (conversation.chat.id, conversation.leaf, documents)
         if place != self._place or not draft.text.strip():

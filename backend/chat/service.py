@@ -202,7 +202,7 @@ class ChatService:
             unsent = held.pop(key, Unsent())
             held[key] = Unsent()
             if origin == "edits" and editing:
-                rest: object = {at: text for at, text in unsent.edits.items() if at != editing.id}
+                rest: object = dict(unsent.edits.items() - {(editing.id, draft.text)})
             else:
                 rest = getattr(unsent, origin).without(draft)
             held[chat] = structs.replace(unsent, **{origin: rest})

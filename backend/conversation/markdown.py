@@ -80,7 +80,7 @@ def parser() -> MarkdownIt:
 
 
 def blocks(text: str, offset: int = 0) -> list[Block]:
-    """The top-level blocks of `text[offset:]`."""
+    """Parses `text[offset:]` into its top-level blocks."""
     source = text[offset:]
     starts = [0, *(match.end() for match in re.finditer(r"\r\n?|\n", source)), len(source)]
     tokens, found = parser().parse(source), []

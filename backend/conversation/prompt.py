@@ -37,7 +37,7 @@ def question_turn(message: Message) -> Turn:
 
 
 def reply_turns(message: Message) -> Iterator[Turn]:
-    """One for each round of tool calls and its results, then one for what was written after."""
+    """Splits a reply into turns: each round of tool calls and results, then what came after."""
     results = {result.answers: result.text for result in message.every(ToolResult)}
     turn = Turn("assistant", "")
     for part in (*message.parts, None):
@@ -49,7 +49,7 @@ def reply_turns(message: Message) -> Iterator[Turn]:
             turn = Turn("assistant", "")
         match part:
             case Text():
-                turn = structs.replace(turn, text=turn.text + part.text)
+                turn = structs.replace(turn, text="\n\n".join(filter(None, (turn.text, part.text))))
             case Reasoning():
                 turn = structs.replace(turn, reasoning=part.text)
             case ToolCall():
@@ -71,7 +71,7 @@ def turns_of(messages: Iterable[Message]) -> Iterator[Turn]:
 
 
 def prompt_for(conversation: Conversation, then: Message, tools: Sequence[Tool] = ()) -> Prompt:
-    """`then` follows the conversation: a draft, or the reply as far as it has got."""
+    """Builds the prompt for a conversation and `then`: a draft, or the reply so far."""
     chat = conversation.chat
     turns = [Turn("system", chat.setup.system)] if chat.setup.system else []
     turns += turns_of(conversation.messages)

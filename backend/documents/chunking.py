@@ -30,6 +30,6 @@ def cut_into_passages(pages: Iterable[Passage]) -> Iterator[Passage]:
 
 
 def joined(consecutive: Iterable[Passage]) -> list[Passage]:
-    """One passage for each page."""
+    """Joins consecutive passages into one for each page."""
     pages = groupby(consecutive, lambda each: (each.file, each.page))
     return [Passage(*page, "".join(each.text for each in run).strip()) for page, run in pages]

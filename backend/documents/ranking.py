@@ -45,7 +45,7 @@ def from_zero_to_one(scores: Scores, floor: float) -> Scores:
 
 
 def best_excerpts(db: apsw.Connection, words: Scores, meaning: Scores) -> list[Passage]:
-    """The best passages, each with the one before it and the one after."""
+    """Picks the best passages, each with the one before it and the one after."""
     # If the list is short, everything that is not on it scored nothing.
     words = from_zero_to_one(words, min(words.values()) if len(words) == CANDIDATES else 0.0)
     meaning = from_zero_to_one(meaning, min(meaning.values(), default=0.0))

@@ -87,6 +87,7 @@ class Loaded(Struct, frozen=True):
     device: str  # "CPU", or a GPU's name
     share_on_gpu: float = 0.0  # of the weights
     notice: str = ""  # why it runs with less than was first tried
+    plan: str = ""  # for the log
 
 
 class Usage(Struct, frozen=True):

@@ -13,7 +13,7 @@ PAUSE_SECONDS = 0.05
 
 
 def usable_cores() -> int:
-    """Physical cores within this process's affinity and CPU quota."""
+    """Counts the physical cores within this process's affinity and CPU quota."""
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         allowed = os.sched_getaffinity(0)

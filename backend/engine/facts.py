@@ -31,7 +31,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     projector_size: int = 0
 
     def resized(self, size: int, projector_size: int) -> "Facts":
-        """The same model at another quantisation."""
+        """Gives the facts of the same model at another quantisation."""
         scale = size / self.size
         return structs.replace(
             self,

@@ -71,7 +71,7 @@ def needs(facts: Facts, plan: Plan, cache_type: str | None = None) -> Needs:
 
 
 def contexts(facts: Facts, tuning: Tuning) -> list[int]:
-    """Longest first. A length that the user chose is never changed behind their back."""
+    """Lists the context lengths to try, longest first. One that the user chose stands alone."""
     trained = facts.trained_context or WANTED_CONTEXT
     if tuning.context:
         return [min(tuning.context, trained)]
@@ -82,7 +82,7 @@ def contexts(facts: Facts, tuning: Tuning) -> list[int]:
 
 
 def offloads(facts: Facts, context: int, device: Device) -> Iterator[Plan]:
-    """From most on the GPU to least. Experts leave first, since a token uses few of them."""
+    """Lists plans from most on the GPU to least. Experts leave first: a token uses few of them."""
     everything = facts.layers + 1
     expert_layers = facts.layers if facts.experts_size else 0
     yield from (Plan(context, device, everything, left) for left in range(expert_layers + 1))
@@ -98,7 +98,7 @@ def choose_device(tuning: Tuning, gpus: Sequence[Device]) -> Device | None:
 
 
 def plans(facts: Facts, tuning: Tuning, available: int, gpus: Sequence[Device]) -> Iterator[Plan]:
-    """The best plan, then what to try if it fails to load: once with less, then the CPU."""
+    """Gives the best plan, then those to try if it fails: once with less, then the CPU."""
     lengths = contexts(facts, tuning)
 
     def fits(plan: Plan, gpu_room: float = 0) -> bool:
@@ -125,7 +125,7 @@ def plans(facts: Facts, tuning: Tuning, available: int, gpus: Sequence[Device]) 
 
 
 def useful_gpus(machine: Machine) -> list[Device]:
-    """A GPU that shares the processor's memory counts only where it has measured faster."""
+    """Lists the GPUs worth using. One with shared memory must have measured faster than the CPU."""
     cpu = machine.speeds.get("CPU")
 
     def is_faster(gpu: Device) -> bool:

@@ -89,14 +89,8 @@ class ModelSlot:
                 await self.worker.close(at_once=True)
             self._fail(explain(error))
             raise
-        log.info(
-            "Loaded in %.2f s: context %d, on %s, %.0f%% offloaded. %s",
-            time.perf_counter() - began,
-            loaded.context,
-            loaded.device,
-            100 * loaded.share_on_gpu,
-            loaded.notice,
-        )
+        took = time.perf_counter() - began
+        log.info("Loaded in %.2f s on %s. %s %s", took, loaded.device, loaded.plan, loaded.notice)
         self._budget.note_offloaded(self._holder, loaded.share_on_gpu)
         self._set(Status("ready", loaded=loaded))
         return worker

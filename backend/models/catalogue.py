@@ -20,7 +20,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 def catalogue(kind: Kind | None = None) -> list[Entry]:
-    """Within a kind, from the least able to the most."""
+    """Lists the entries. Within a kind they run from the least able to the most."""
     entries = msgspec.json.decode(
         (files("resources") / "catalogue.json").read_bytes(), type=list[Entry]
     )
@@ -28,7 +28,7 @@ def catalogue(kind: Kind | None = None) -> list[Entry]:
 
 
 def first_offers(entries: Sequence[Entry], judge: Callable[[Facts], Forecast]) -> list[Entry]:
-    """The best for this machine, a smaller one, and the quick trial."""
+    """Picks the best model for this machine, a smaller one, and the quick trial."""
     trial, *rest = entries
     # A first model should leave most of the memory to other apps, and not take hours to fetch.
     easy = [entry for entry in rest if judge(entry.facts).verdict == "easy"]
@@ -42,5 +42,7 @@ def first_offers(entries: Sequence[Entry], judge: Callable[[Facts], Forecast]) -
 
 
 def speech_offer(entries: Sequence[Entry], cores: int) -> Entry:
-    """Dictation must keep up with the speaker, and its cost grows steeply with the model."""
-    return entries[2 if cores >= 8 else 1 if cores >= 2 else 0]
+    """Picks the largest speech model that keeps up with a speaker on this many cores."""
+    if cores >= 8:
+        return entries[2]
+    return entries[1] if cores >= 2 else entries[0]

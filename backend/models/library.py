@@ -86,7 +86,7 @@ class Library:
         ]
 
     def _carried(self) -> list[LocalModel]:
-        """The models inside an offline edition. Their paths are relative, as it may be moved."""
+        """Lists an offline edition's models. Their paths are relative, as it may be moved."""
         carried = Library(CARRIED)._listed()
         return [
             msgspec.structs.replace(m, path=str(CARRIED / m.path), owned=False) for m in carried
@@ -96,7 +96,7 @@ class Library:
         return [model for _, model in self._entries() if model]
 
     def _entries(self) -> list[tuple[Any, LocalModel | None]]:
-        """Each stored entry, with the model that it describes if it is understood."""
+        """Reads each stored entry, with the model that it describes if it is understood."""
         stored, problem = read_json(self._index, list[Any]())
         if problem:
             self._problems.append(f"{problem} The model files are untouched: add them again.")

@@ -36,12 +36,12 @@ class ThisMachine:
         return forecast(facts, tuning or Tuning(), self.known, memory.available, memory.total)
 
     def measured_device(self) -> str | None:
-        """A GPU with shared memory, if it is the best there is. The engine finds the others."""
+        """Names a GPU with shared memory, if it is the best there is. The engine finds others."""
         useful = useful_gpus(self.known)
         return useful[0].name if useful and all(gpu.shared for gpu in useful) else None
 
     def hold(self, on: bool) -> None:
-        """A measurement goes first, so it is never asked to wait."""
+        """Does nothing: a measurement goes first, so it is never asked to wait."""
 
     async def survey(self) -> None:
         async with self._surveying:

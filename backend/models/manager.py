@@ -63,7 +63,7 @@ class ModelManager:
         return next((model for model in models if model.name == picked), models[-1])
 
     async def chat_model(self, own: str | None) -> LocalModel:
-        """A chat's own model if it is still there, or else the usual one."""
+        """Finds a chat's own model if it is still there, or else the usual one."""
         with suppress(ParlourError):
             return await self.resolve(own, "chat")
         return await self.resolve(None, "chat")
@@ -116,7 +116,7 @@ class ModelManager:
         quant: str | None = None,
         on_event: OnEvent = ignore,
     ) -> list[LocalModel]:
-        """A file, a folder of safetensors, or a folder with model files anywhere in it."""
+        """Adds a file, a folder of safetensors, or every model file below a folder."""
         path = await asyncio.to_thread(path.absolute)
         if not await asyncio.to_thread(path.is_dir):
             return [await self._register(path, name, owned=False)]
@@ -132,7 +132,7 @@ class ModelManager:
         return [await self._register(Path(obtained.path), name, owned=True)]
 
     async def discover(self, folder: Path | None = None) -> list[FoundModel]:
-        """With no folder, looks where other apps keep their models."""
+        """Finds the models in a folder, or else where other apps keep theirs."""
         return (await call_once(FINDER, Discover(str(folder) if folder else None))).models
 
     async def adopt(self, found: FoundModel, name: str | None = None) -> LocalModel:

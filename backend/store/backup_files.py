@@ -27,7 +27,7 @@ def newest_first(database: Path) -> list[Path]:
     return sorted(found, key=lambda path: (number_of(path), path.stat().st_mtime), reverse=True)
 
 
-def write_backup(db: apsw.Connection, label: str) -> None:
+def write_backup(db: apsw.Connection, label: str, *, replaces_namesake: bool = False) -> None:
     """Copies a database, and names the copy only once it has been checked."""
     database = Path(db.filename)
     partial = folder_of(database) / "backup.part"
@@ -39,6 +39,9 @@ def write_backup(db: apsw.Connection, label: str) -> None:
             if copy.pragma("quick_check") != "ok":
                 raise apsw.CorruptError
         number = 1 + max(map(number_of, newest_first(database)), default=0)
+        namesakes = list(partial.parent.glob(f"*-{label}.db")) if replaces_namesake else []
         partial.replace(partial.with_name(f"{number:04}-{label}.db"))
+        for namesake in namesakes:
+            namesake.unlink()
     finally:
         partial.unlink(missing_ok=True)

@@ -130,10 +130,11 @@ def check_version(db: apsw.Connection, migrations: Sequence[Migration]) -> int:
 
 def migrate(db: apsw.Connection, migrations: Sequence[Migration]) -> None:
     """Brings a database up to date. The caller keeps other processes from migrating it too."""
-    for version in range(check_version(db, migrations), len(migrations)):
-        if version and db.filename:
-            with backup_files.locked(Path(db.filename)):
-                backup_files.write_backup(db, f"before-version-{version + 1}")
+    first = check_version(db, migrations)
+    if 0 < first < len(migrations) and db.filename:
+        with backup_files.locked(Path(db.filename)):
+            backup_files.write_backup(db, f"before-version-{first + 1}", replaces_namesake=True)
+    for version in range(first, len(migrations)):
         with transaction(db):
             step = migrations[version]
             if isinstance(step, str):

@@ -46,7 +46,7 @@ def of(db: apsw.Connection, document: str, most: int = -1) -> list[Passage]:
 
 
 def around(db: apsw.Connection, passage: int) -> dict[int, Passage]:
-    """A passage and its neighbours on the same page."""
+    """Gives a passage and its neighbours on the same page."""
     rows = db.execute(
         "SELECT near.id, near.file, near.page, near.text FROM passages AS own"
         " CROSS JOIN passages AS near ON near.id BETWEEN own.id - 1 AND own.id + 1"
@@ -87,7 +87,7 @@ def without_vectors(
 
 
 def embedded(db: apsw.Connection, document: str, model: str) -> tuple[int, int]:
-    """How many passages have a vector from this model, and how many there are."""
+    """Counts the passages that have a vector from this model, and all the passages."""
     done, total = db.execute(
         "SELECT count(passage), count(*) FROM passages"
         " LEFT JOIN vectors ON passage = id AND model = ? WHERE document = ?",
@@ -115,7 +115,7 @@ def vectors(db: apsw.Connection, document: str, model: str) -> list[Any]:
 def matching(
     db: apsw.Connection, documents: Sequence[str], phrases: Sequence[str], most: int
 ) -> dict[int, float]:
-    """The scores of passages with any of the phrases, best first."""
+    """Scores the passages that have any of the phrases, best first."""
     rows = db.execute(
         "SELECT passages.id, -bm25(passage_search) AS score FROM passage_search"
         " CROSS JOIN passages ON passages.id = passage_search.rowid"

@@ -91,7 +91,7 @@ class Dictation:
             self._work.set()
 
     def _final_span(self) -> Span | None:
-        """What is due for a final pass: the next closed phrase, or one that may have ended."""
+        """Gives the span that is due a final pass: a closed phrase, or one that may have ended."""
         phrases = self._phrases
         if self._settled < len(phrases.closed):
             return phrases.closed[self._settled]

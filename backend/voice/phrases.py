@@ -86,7 +86,7 @@ class Phrases:
 
 
 def recording_window(chances: Sequence[float], most: int, *, last: bool) -> tuple[Span | None, int]:
-    """The next stretch to transcribe, if there is speech, and how many frames that uses up."""
+    """Picks the next stretch of speech, if any, and says how many frames that uses up."""
     voiced = [at for at, chance in enumerate(chances[:most]) if chance >= STARTS_ABOVE]
     if len(voiced) < LEAST_SPEECH:
         return None, len(chances) if last and len(chances) <= most else most - LEAD_IN
@@ -104,12 +104,12 @@ def recording_window(chances: Sequence[float], most: int, *, last: bool) -> tupl
 
 
 def words_of(text: str) -> list[str]:
-    """With the space before each. Unspaced scripts go by the character."""
+    """Splits a text into words, each with its leading space. Unspaced scripts go by character."""
     return re.findall(r"\s*(?:[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+)", text)
 
 
 def join(earlier: str, later: str, *, overlaps: bool) -> str:
-    """Where two texts share some speech, they are spliced in the middle of what they agree on."""
+    """Joins two texts. If they share some speech, it splices them where they agree."""
     if overlaps:
         first, second = words_of(earlier), words_of(later)
         offset = max(0, len(first) - OVERLAP_WORDS)

@@ -18,7 +18,7 @@ class Sentences:
         self._said = 0
 
     def take(self, text: str, *, complete: bool) -> list[str]:
-        """The sentences that have been finished since the last call, without code or markup."""
+        """Gives the sentences finished since the last call, without code or markup."""
         paragraphs = [
             "".join(
                 child.content

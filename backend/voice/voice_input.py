@@ -81,7 +81,7 @@ class VoiceInput:
         new_sink: Callable[[], TextSink],
         answer: Callable[[], Awaitable[None]],
     ) -> None:
-        """`answer` sends what was said, and returns once the reply has been read aloud."""
+        """Begins idle. `answer` sends what was said, and returns once the reply has been read."""
         self.phase: Phase = "idle"
         self.hands_free = False
         self.seconds = 0.0

@@ -39,7 +39,7 @@ class Job:
             raise Cancelled
 
     def gives_way_to(self) -> Request[Any] | None:
-        """The newest request that waits behind this one, if this one gives way."""
+        """Gives the newest request that waits behind this one, if this one gives way."""
         if self.request.gives_way:
             with suppress(IndexError):  # the other thread may be removing it
                 return self._queue.waiting[-1].request
@@ -92,4 +92,4 @@ class Handler:
         raise ParlourError(f"This engine cannot {type(job.request).__name__.lower()}.")
 
     def rest(self) -> None:
-        """Called once when requests have dried up, and before the worker exits."""
+        """Tidies up when requests have dried up, and before the worker exits."""

@@ -170,7 +170,8 @@ class Worker:
         if report.outcome is None:
             call[0].cancel()
         elif isinstance(outcome := report.outcome.unpack(), Failure):
-            log.info("%s refused a request", self._name)
+            # Only the kind: the message may name a file, or quote a tool.
+            log.info("%s refused a request (%s)", self._name, type(outcome.error()).__name__)
             call[0].set_exception(outcome.error())
         else:
             call[0].set_result(outcome)

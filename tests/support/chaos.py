@@ -41,7 +41,12 @@ async def chat_on(services, rng, slowly):
             case "delete":
                 note(deleting=(doomed := chat.conversation).chat.id)
                 await chat.open(services.chats.new_conversation())
-                await services.history.delete(doomed)
+                await services.bin.put(doomed.chat.id)
+                if rng.random() < 0.5:
+                    await services.bin.restore(doomed.chat.id)
+                    note(restored=doomed.chat.id)
+                else:
+                    await services.bin.erase([(doomed.chat.id, None)])
                 continue
         note(chat=chat.conversation.chat.id, sent=text)
         while not reply.ended.is_set():
@@ -77,7 +82,7 @@ async def main(seed, export):
         lambda: services.history.import_from(Path(export), lambda _: None),
         lambda: services.manager.pull(f"maker/model:{seed}"),
         lambda: migrate_on(services.profile),
-        lambda: asyncio.sleep(0),
+        services.backups.make_if_due,
     ][seed % 4]
     await asyncio.gather(chat_on(services, rng, seed % 3 == 0), other())
 

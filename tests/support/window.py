@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 
 from app.instance import Instance
 from app.window import Session
-from tests.support.waiting import until
+from tests.support.waiting import until, until_at_rest
 
 
 def name_of(widget):
@@ -149,6 +149,9 @@ class User:
         await until(lambda: not self.services.chats.replies, 120)
         await asyncio.sleep(0.02)
         return self.chat.conversation.messages[-1]
+
+    async def rests(self):
+        await until_at_rest(self.services)
 
     async def use(self, model):
         if model != "repeater":

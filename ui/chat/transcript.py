@@ -194,7 +194,7 @@ class Transcript(QScrollArea):
             self.refresh()
 
     def _schedule_frame(self) -> None:
-        """The first token is drawn at once, and the rest in frames."""
+        """Draws the first token at once, and the rest in frames."""
         if not self._frame.isActive():
             self._frame.start(max(0, int(1000 * (self._next_frame - time.monotonic()))))
 

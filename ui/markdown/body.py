@@ -42,7 +42,7 @@ class MarkdownBody(QFrame):
             self.draw()
 
     def draw(self, *, again: bool = False) -> None:
-        """`again` takes up formulas and highlighting that have become ready."""
+        """Draws the text. `again` takes up formulas and highlighting that have become ready."""
         text, complete = self._shown
         start = text[:MOST_CHARACTERS]
         blocks = self._markdown.shown(start, complete=complete)

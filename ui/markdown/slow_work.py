@@ -25,7 +25,7 @@ class SlowWork(QObject):
         self._lock = threading.Lock()
 
     def result(self, work: Callable[..., T], *arguments: Hashable) -> T | None:
-        """None until it is ready, and for good if the work fails."""
+        """Gives the work's result. It is None until it is ready, and for good if the work fails."""
         with self._lock:
             if (key := (work, arguments)) not in self._results:
                 self._results[key] = None

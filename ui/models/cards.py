@@ -124,7 +124,9 @@ class OfferCard(Card):
         elif download and not download.paused:
             self.add_button("Pause", lambda: start(downloads.pause(download)))
         else:
-            verb = "Download" if download is None else "Try again" if download.problem else "Resume"
+            verb = "Download"
+            if download:
+                verb = "Try again" if download.problem else "Resume"
             self.add_button(
                 verb, lambda: downloads.start(self.title, self._sources), "primary" * self._primary
             )

@@ -73,7 +73,7 @@ class Microphone(QObject):
             self.heard.emit(self._resampler.convert(data, last=last), self._resampler.level)
 
     def _still_opens(self) -> bool:
-        """On PulseAudio, Qt's list misses the removal of any device but the default."""
+        """Probes the device, since on PulseAudio Qt misses the removal of all but the default."""
         if (
             sys.platform != "linux"
             or self._device.isDefault()

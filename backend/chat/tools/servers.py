@@ -52,7 +52,7 @@ class Server:
             await worker.close(at_once=True)
 
     async def _use(self, request: CallTool | None, seconds: float) -> ToolOutput:
-        """After any failure the server is ended, and the next call starts it afresh."""
+        """Starts the server if need be, and calls it. Any failure ends it until the next call."""
         async with self._one_at_a_time:
             try:
                 if self._worker is None:

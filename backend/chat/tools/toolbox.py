@@ -43,7 +43,7 @@ class Toolbox:
         self._servers: dict[str, Server] = {}
 
     def known_tools(self, conversation: Conversation, *then: Message) -> list[Tool]:
-        """Without starting any server."""
+        """Lists the tools without starting any server."""
         tools = []
         if self._settings.current.built_in_tools:
             tools += [CALCULATOR, CLOCK]
@@ -57,7 +57,7 @@ class Toolbox:
         return self.known_tools(conversation)
 
     async def connect(self) -> None:
-        """A server that fails to start is reported once, and the chat goes on without it."""
+        """Starts the servers. One that fails is reported once, and the chat goes on without it."""
         settings = self._settings.current
         try:
             wanted = parse_servers(settings.mcp_servers) if settings.mcp_tools else {}
@@ -79,7 +79,7 @@ class Toolbox:
     async def run(
         self, call: Call, conversation: Conversation, approve: Callable[[Call], Awaitable[Verdict]]
     ) -> ToolResult:
-        """A failure is a result too: the model sees it, and may put it right."""
+        """Runs a call. A failure is a result too: the model sees it, and may put it right."""
         try:
             text, failed = await self._run(call, conversation, approve), False
         except ParlourError as error:

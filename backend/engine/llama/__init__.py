@@ -1,7 +1,8 @@
 """The llama.cpp engine, on llama-cpp-python's low-level API.
 
-That package imports its high-level API as well, and with it numpy and Jinja: a fifth of a second
-before a model can begin to load. So it is set up here with the low-level module alone.
+That package imports its high-level API as well, and with it numpy and Jinja, so that a model
+begins to load after 0.18 s in place of 0.06 s. Python offers no way to import a submodule without
+running its package, so the package's entry is made here, from the low-level module alone.
 """
 
 import sys

@@ -112,7 +112,7 @@ class ChatModel:
     def _read(
         self, source: Prompt, job: Job, most: int | None = None, written: tuple[int, ...] = ()
     ) -> tuple[Built, int]:
-        """Also returns how many tokens were there already."""
+        """Reads a prompt into the cache, and returns it with how many tokens were there already."""
         prompt = self._prompts.build(source)
         job.emit(prompt.fit)
         if written:
@@ -136,7 +136,7 @@ class ChatModel:
         return prompt, cached
 
     def _is_wasted(self, prompt: Built, start: int, end: int, job: Job) -> bool:
-        """A batch that is being read ahead goes on only if the waiting request needs it too."""
+        """Says whether the request that is waiting has no use for the batch being read ahead."""
         if (waiting := job.gives_way_to()) is None:
             return False
         if not isinstance(waiting, Generate | Prepare):

@@ -72,7 +72,13 @@ class LlamaEngine(Handler):
             self._embedder = Embedder(model)
         else:
             self.chat = ChatModel(model, request)
-        lesser = "less of it is on the GPU" if model.gpu else "it runs on the CPU"
+        notice = ""
+        if model.fell_back:
+            lesser = "less of it is on the GPU" if model.gpu else "it runs on the CPU"
+            notice = (
+                f"The first try at loading failed, so {lesser}, with a context of "
+                f"{model.context_length:,}."
+            )
         return Loaded(
             model.metadata("general.name") or model.path.stem,
             request.facts.kind,
@@ -80,8 +86,6 @@ class LlamaEngine(Handler):
             model.vocabulary.template_source,
             model.gpu or "CPU",
             share_on_gpu(request.facts, model.plan),
-            f"The first try at loading failed, so {lesser}, with a context of "
-            f"{model.context_length:,}."
-            if model.fell_back
-            else "",
+            notice,
+            f"{model.plan} on {model.threads} threads",
         )

@@ -54,7 +54,7 @@ def start() -> None:
 
 
 def gpus() -> dict[Device, int]:
-    """Each with ggml's handle. ggml leaves software renderers out unless it is told otherwise."""
+    """Maps each GPU to ggml's handle. ggml leaves software renderers out by default."""
     found = {}
     for index in range(ggml("ggml_backend_dev_count", ctypes.c_size_t)):
         handle = ggml("ggml_backend_dev_get", POINTER, ctypes.c_size_t(index))

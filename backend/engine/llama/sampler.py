@@ -97,7 +97,7 @@ class Sampler:
                 self._constraint.accept(token)
 
     def logprobs(self, row: int, token: int, top: int) -> tuple[float, Alternatives]:
-        """The model's own figures, before any sampling option."""
+        """Gives the model's own log-probabilities, before any sampling option."""
         logits = self._logits(row)
         peak = logits.max()
         total = peak + np.log(np.exp(logits - peak).sum())

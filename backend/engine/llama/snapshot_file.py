@@ -108,7 +108,7 @@ class SnapshotFile:
             delete_snapshots(self._folder, chat)
 
     def _load(self, path: Path, tokens: list[int]) -> bool:
-        """False if the file is damaged."""
+        """Loads a snapshot if that saves reading. Returns False if the file is damaged."""
         try:
             data = np.memmap(path, np.uint8, "r")
             state_start = PREAMBLE + int.from_bytes(data[:4].tobytes(), "little")

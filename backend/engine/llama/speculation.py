@@ -16,7 +16,7 @@ SETTLING_STEPS = 2
 
 
 def first_belief(match_length: int) -> float:
-    """The chance that the next token repeats too, after so many have."""
+    """Estimates the chance that the next token repeats too, after so many have."""
     return min(0.97, match_length / (match_length + 2.0) + 0.03)
 
 
@@ -106,7 +106,7 @@ class Speculator:
     def propose(
         self, costs: BatchCosts, read_seconds: float | None, waiting: int, most: int, redo: bool
     ) -> list[int]:
-        """The guess that promises most, or none.
+        """Gives the guess that promises most, or none.
 
         `waiting` tokens share its batch. `redo`: a miss makes the model read the batch again.
         """

@@ -47,7 +47,7 @@ class Vocabulary:
         return tokens[:count]
 
     def tokenize_continuation(self, text: str) -> list[int]:
-        """Without the space that SentencePiece puts before the start of a text."""
+        """Tokenizes without the space that SentencePiece puts before the start of a text."""
         lead, tokens = self.tokenize("\n"), self.tokenize("\n" + text)
         return tokens[len(lead) :] if tokens[: len(lead)] == lead else self.tokenize(text)
 

@@ -18,7 +18,7 @@ def least_reply_room(context: int) -> int:
 
 
 def first_remembered(roles: Sequence[Role], sizes: Sequence[int], fixed: int, context: int) -> int:
-    """The index of the oldest turn to keep. `fixed` tokens go to the system prompt and framing."""
+    """Finds the oldest turn to keep. `fixed` tokens go to the system prompt and framing."""
     limit = context - reply_room(context) - fixed
     # History is trimmed before the next message forces it, so that it can be read ahead.
     history_limit = limit - context // 16

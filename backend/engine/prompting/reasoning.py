@@ -24,7 +24,7 @@ class Said(NamedTuple):
 
 
 def unfinished_length(text: str, markers: Iterable[str]) -> int:
-    """The length of the longest end of `text` that more text could turn into a marker."""
+    """Measures the longest end of `text` that more text could turn into a marker."""
     longest = 0
     for marker in markers:
         at = text.find(marker[0], max(0, len(text) - len(marker) + 1))
@@ -36,7 +36,7 @@ def unfinished_length(text: str, markers: Iterable[str]) -> int:
 
 
 def lead_to_answer(prompt: str, template: str, reasoning: str) -> str:
-    """What follows a prompt so that the next thing the model writes is its answer."""
+    """Gives the text after which the next thing that a model writes is its answer."""
     if "<|channel|>" in template:
         thought = f"<|channel|>analysis<|message|>{reasoning}<|end|><|start|>assistant"
         return f"{thought if reasoning else ''}<|channel|>final<|message|>"

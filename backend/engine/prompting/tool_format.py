@@ -33,7 +33,7 @@ def as_function(call: Call) -> dict[str, Any]:
 
 
 def call_schema(tools: Sequence[Tool]) -> str:
-    """The schema of a Hermes-style call of any of `tools`."""
+    """Builds the schema of a Hermes-style call of any of `tools`."""
     choices = [
         {
             "type": "object",
@@ -68,7 +68,7 @@ def spell_out(turns: Sequence[Turn], tools: Sequence[Tool]) -> list[Turn]:
 
 
 def xml_value(text: str, schema: object) -> object:
-    """XML has only text, so the tool's schema says whether `1` is a number or a string."""
+    """Converts an XML argument. The tool's schema says whether `1` is a number or a string."""
     kind = schema.get("type") if isinstance(schema, dict) else None
     if kind == "string" or (isinstance(kind, list) and "string" in kind):
         return text
@@ -78,7 +78,7 @@ def xml_value(text: str, schema: object) -> object:
 
 
 def gemma_arguments(text: str) -> object:
-    """JSON, but with bare keys and a token for quotation marks."""
+    """Parses Gemma's arguments: JSON with bare keys, and a token for quotation marks."""
     pieces = text.split(GEMMA_QUOTE)
     pieces[1::2] = map(json.dumps, pieces[1::2])
     pieces[::2] = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from gguf import GGML_QUANT_SIZES, LlamaFileType
 
@@ -19,7 +19,7 @@ QUANT_NAMES = {int(kind): kind.name.split("_", 1)[-1] for kind in LlamaFileType}
 
 
 def tensor_bytes(tensor: Tensor) -> int:
-    """0 for a type that is newer than the gguf package."""
+    """Gives a tensor's size, or 0 for a type that is newer than the gguf package."""
     values, size = BLOCKS.get(tensor.type, (1, 0))
     return math.prod(tensor.shape) // values * size
 
@@ -93,8 +93,14 @@ class Shape:
         return values * sum(self.recurrent()) * STATE_VALUE_BYTES
 
 
+def thinking_control(template: str) -> Literal["", "switch", "effort"]:
+    if "enable_thinking" in template:
+        return "switch"
+    return "effort" if "reasoning_effort" in template else ""
+
+
 def gguf_facts(headers: Sequence[Header], size: int) -> Facts:
-    """`headers` has one for each file of a split model. Raises on values of the wrong type."""
+    """Reads facts from one header for each of a model's files. Raises on a mistyped value."""
     metadata = headers[0].metadata
     shape = Shape(metadata)
     if not 0 <= shape.layers <= 1024:
@@ -120,11 +126,7 @@ def gguf_facts(headers: Sequence[Header], size: int) -> Facts:
         parameters=sum(math.prod(tensor.shape) for tensor in tensors),
         trained_context=shape.number("context_length"),
         has_template=bool(template),
-        thinking="switch"
-        if "enable_thinking" in template
-        else "effort"
-        if "reasoning_effort" in template
-        else "",
+        thinking=thinking_control(template),
         layers=shape.layers,
         width=shape.number("embedding_length"),
         feed_forward=shape.number("feed_forward_length"),

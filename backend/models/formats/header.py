@@ -79,7 +79,7 @@ class Cursor:
 
 
 def parse_header(data: bytes | mmap.mmap, *, brief: bool = False) -> Header:
-    """`brief` stops at the tokenizer, and so reads a few kilobytes in place of many megabytes."""
+    """Parses a header. `brief` stops at the tokenizer, which is nearly all of it."""
     cursor = Cursor(data)
     cursor.skip(len(MAGIC))
     if data[: len(MAGIC)] != MAGIC or cursor.numbers("I")[0] not in (2, 3):

@@ -73,7 +73,7 @@ def whisper_facts(data: mmap.mmap) -> Facts:
 
 
 def glance_at_model(path: Path) -> Facts:
-    """Rough facts at once, with no check that the file is whole."""
+    """Reads rough facts at once, with no check that the file is whole."""
     with opened(path) as data:
         if data[:4] == WHISPER_MAGIC:
             return Facts("speech", "whisper", len(data))

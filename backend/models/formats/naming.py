@@ -18,7 +18,7 @@ REPOSITORY = re.compile(
 
 
 def split_parts(name: str) -> list[str]:
-    """The names of all the files that belong with this one, in order."""
+    """Lists the names of all the files that belong with this one, in order."""
     if not (match := SPLIT.search(name)):
         return [name]
     start, end = match.span(1)
@@ -51,5 +51,5 @@ def parse_repository(text: str) -> tuple[str, str | None]:
 
 
 def safe_name(name: str) -> str:
-    """One path component that is valid everywhere, whatever a server or a user called the thing."""
+    """Makes any name into one path component that is valid on every system."""
     return re.sub(r"[^\w.+-]", "_", name.replace("/", "--")).strip(".")[-150:] or "_"

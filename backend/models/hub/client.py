@@ -75,7 +75,7 @@ class Hub:
         return Listing(repo, info.sha or "main", {f.rfilename: f.size for f in info.siblings or ()})
 
     def search(self, text: str) -> list[Repository]:
-        """Not through `list_models`, which takes 23 seconds to find that it is offline."""
+        """Searches the Hub. Its own `list_models` takes 23 seconds to find that it is offline."""
         query = {
             "search": text,
             "filter": "gguf",

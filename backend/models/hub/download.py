@@ -16,7 +16,7 @@ TRIES_WITHOUT_PROGRESS = 3
 
 
 def partial_path(file: RemoteFile, target: Path) -> Path:
-    """Named for the content, so that a file which changed upstream is never resumed."""
+    """Names a partial file for its content, so that one which changed upstream is not resumed."""
     return target.with_name(f"{target.name}.{file.digest[:16]}.part")
 
 

@@ -11,7 +11,7 @@ HELPER_FILES = ("imatrix", "mtp-", "draft", "eagle")
 
 
 def variants(names: Iterable[str]) -> dict[str, list[str]]:
-    """From a label to its files. A split model with a part missing is left out."""
+    """Maps each label to its files. A split model with a part missing is left out."""
     present = set(names)
     found: dict[str, list[str]] = {}
     for name in sorted(present, key=lambda name: (len(name), name)):

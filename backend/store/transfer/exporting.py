@@ -48,7 +48,7 @@ def speaker(message: Message) -> str:
 
 
 def aside(part: Part) -> tuple[str, str]:
-    """The heading and the text of a part that is not the message itself."""
+    """Gives the heading and the text of a part that is not the message itself."""
     match part:
         case Reasoning():
             return "Reasoning", part.text.strip()
