@@ -10,17 +10,30 @@ from backend.workers.worker import Program
 TRANSFER = Program("backend.store.transfer.worker:Transfer")
 
 
+def counted(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
 class Imported(Struct, frozen=True):
     added: int
-    known: int
-    skipped: list[str]
+    known: int  # chats that were here, and did not change
+    skipped: list[str]  # a line for each chat that was skipped, then one for each damaged file
+    updated: int = 0  # chats that were here, and were repaired or gained messages
+    damaged_files: int = 0
 
     @property
     def summary(self) -> str:
-        return (
-            f"Imported {self.added:,} chats; {self.known:,} were here already; skipped "
-            f"{len(self.skipped):,}."
-        )
+        clauses = [f"Imported {counted(self.added, 'chat', 'chats')}"]
+        if self.updated:
+            clauses.append(f"updated {self.updated:,}")
+        if self.known:
+            clauses.append(f"{counted(self.known, 'was', 'were')} here already")
+        if len(self.skipped) > self.damaged_files:
+            clauses.append(f"skipped {len(self.skipped) - self.damaged_files:,}")
+        if self.damaged_files:
+            files = counted(self.damaged_files, "file", "files")
+            clauses.append(f"{files} could not be read in full")
+        return "; ".join(clauses) + "."
 
 
 class Import(Request[Imported], frozen=True):
