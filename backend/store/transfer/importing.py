@@ -90,8 +90,8 @@ class Importer:
             archive.unpack(self._db, archived)
             return "added"
         repaired = repair(self._db, archived) if from_other_app else Repair(archived)
-        added = archive.unpack(self._db, repaired.archived, show_its_branch=repaired.inserted)
-        if repaired.own_leaf and (added or repaired.inserted):
+        added = archive.unpack(self._db, repaired.archived, show_its_branch=repaired.reshaped)
+        if repaired.own_leaf and (added or repaired.reshaped):
             chats.show_branch(self._db, chat, repaired.own_leaf)
         return "updated" if added or repaired.changed else "known"
 

@@ -1,6 +1,7 @@
 """Pairs the stored messages of an imported chat with those of a new reading of its export.
 
-An earlier reading may lack words and whole messages, but gave each message the same role and time.
+An earlier reading may lack words, lack whole messages or have them in another order, but it gave
+each message the same role and time.
 """
 
 import html
@@ -55,6 +56,7 @@ def match(stored: list[Message], new: list[Message]) -> dict[int, Message]:
     """Maps the ids of stored messages to their new readings. The user's own have none."""
     stored_children, new_children = by_parent(stored), by_parent(new)
     times = Counter((each.role, each.created) for each in new)
+    by_time = {(each.role, each.created): each for each in new}
     matched: dict[int, Message] = {}
     taken: set[int] = set()
 
@@ -84,5 +86,8 @@ def match(stored: list[Message], new: list[Message]) -> dict[int, Message]:
             # The earlier reading may have dropped the rest, and moved their children up.
             dropped = [each for each in level if each.id not in taken]
             level = [child for each in dropped for child in new_children[each.id]]
+        for old in siblings:
+            if has_unique_time(old, old):
+                pair([old], [by_time[old.role, old.created]], is_covered)
         waiting += ((old.id, matched[old.id].id) for old in siblings if old.id in matched)
     return matched

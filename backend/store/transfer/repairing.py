@@ -20,7 +20,7 @@ from backend.store.transfer.matching import (
 class Repair(NamedTuple):
     archived: Archived  # each message that is stored already now matches it exactly
     changed: bool = False
-    inserted: bool = False
+    reshaped: bool = False  # messages were added or moved
     own_leaf: int | None = None  # the message that was shown last, if it is not from the export
 
 
@@ -61,7 +61,7 @@ def repair(db: apsw.Connection, archived: Archived) -> Repair:
     return Repair(
         structs.replace(archived, messages=list(messages.values())),
         changed=bool(rewritten or missing or moves),
-        inserted=bool(missing),
+        reshaped=bool(missing or moves),
         own_leaf=leaf if is_own else None,
     )
 

@@ -136,6 +136,7 @@ def tool_output(tool: str, content: Json, metadata: Json) -> list[Part]:
     results = objects(as_object(metadata.get("aggregate_result")).get("messages"))
     kinds += [each.get("message_type") for each in results]
     parts: list[Part] = [GENERATED_PICTURE for kind in kinds if kind in (PICTURE, "image")]
-    if text := text_in(content).strip():
+    text = text_in(content).strip()
+    if tool and text:
         parts.insert(0, tool_use(tool, text))
     return parts

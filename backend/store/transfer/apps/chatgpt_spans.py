@@ -39,7 +39,7 @@ def with_old_citations_linked(text: str, metadata: Json) -> str:
 
 def references_in(metadata: Json) -> dict[str, Json]:
     references = objects(metadata.get("content_references"))
-    return {clean(each.get("matched_text")): each for each in references}
+    return {clean(each.get("matched_text")): each for each in reversed(references)}
 
 
 def citation(reference: Json) -> str:
@@ -64,6 +64,8 @@ def shown(span: str, reference: Json) -> str:
     if alternative := clean(reference.get("alt")).strip():
         # A picture would be fetched from the web, so it becomes a link.
         return alternative.replace("![", "[")
+    if reference.get("url") or reference.get("items"):
+        return links(objects(reference.get("items")) or [reference]) or placeholder(kind)
     if isinstance(value, dict | list):
         return names_in(value) or placeholder(kind)
     words = [field for field in fields if not re.match(r"turn\d+[a-z]+\d", field)]

@@ -1,6 +1,7 @@
 """Reads a conversation from Claude's export."""
 
 import re
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from backend.conversation.messages import Part
@@ -19,7 +20,7 @@ from backend.store.transfer.parts import (
     unknown,
 )
 from backend.store.transfer.tree import Node, assemble
-from backend.store.transfer.values import Json, as_object, blocks, clean, objects
+from backend.store.transfer.values import Json, as_object, blocks, clean, objects, seconds
 
 # Older exports have artifacts and thoughts as tags in the text.
 TAGGED = re.compile(r"<(antArtifact|antThinking)\b([^>]*)>(.*?)(?:</\1>|\Z)", re.DOTALL)
@@ -38,7 +39,7 @@ WRITING_TOOLS = ("artifacts", "create_file", "str_replace")
 def from_claude(data: Json) -> Archived:
     nodes: list[Node] = []
     artifacts: dict[str, Json] = {}
-    for index, message in enumerate(objects(data.get("chat_messages"))):
+    for index, message in enumerate(in_order(objects(data.get("chat_messages")))):
         previous = nodes[-1].key if nodes else None
         parent = message.get("parent_message_uuid") or previous
         parts = attachments(message) + written(message, artifacts)
@@ -54,6 +55,20 @@ def from_claude(data: Json) -> Archived:
         updated=data.get("updated_at"),
         pinned=data.get("is_starred"),
     )
+
+
+def in_order(messages: list[Json]) -> list[Json]:
+    """Sorts messages by time if the speakers then take turns better. Old exports misplace some."""
+    if any(each.get("parent_message_uuid") for each in messages):
+        return messages
+    by_time = sorted(messages, key=lambda each: seconds(each.get("created_at")))
+    has_times = all(seconds(each.get("created_at")) for each in messages)
+    return min(messages, by_time, key=repeated_senders) if has_times else messages
+
+
+def repeated_senders(messages: list[Json]) -> int:
+    senders = ["assistant", *(each.get("sender") for each in messages)]
+    return sum(first == second for first, second in pairwise(senders))
 
 
 def attachments(message: Json) -> list[Part]:
