@@ -10,7 +10,7 @@ import pytest
 from msgspec import structs
 
 from backend.conversation.messages import Message, Text
-from backend.store import chats
+from backend.store import bin, chats, search
 from tests.support.exports import (
     PICTURE,
     WHEN,
@@ -84,9 +84,7 @@ def find(store, words):
 def add(store, parent, role, words):
     chat = store.by_title()["gpt"].chat.id
     with store.open() as db:
-        number = chats.insert_message(db, chat, Message(role, (Text(words),), parent=parent))
-        chats.show_branch(db, chat, number)
-    return number
+        return chats.extend(db, chats.load(db, chat), parent, [Message(role, (Text(words),))]).leaf
 
 
 def test_repaired_chats_equal_fresh_ones_and_keep_their_ids(old, tmp_path):
@@ -148,6 +146,20 @@ def test_a_continued_reply_that_lacks_nothing_is_left_alone(tmp_path):
 def test_a_later_export_repairs_and_adds_its_new_messages(old):
     later = copy.deepcopy(EXPORT[0])
     later["mapping"]["new"] = {"parent": "n9", "message": turn("user", "Later")}
+    later["update_time"] = WHEN + 100
     old.import_chats(later)
     assert shown_texts(old)[-3:] == ["Another", GENERATED, "Later"]
     assert len(old.by_title()["gpt"].messages) == 9
+    assert old.by_title()["gpt"].chat.updated == WHEN + 100
+
+
+@pytest.mark.parametrize("words", [None, "It is about", "Another"])
+def test_what_is_in_the_bin_comes_back_repaired_and_only_once(old, words):
+    chat, message = old.by_title()["gpt"].chat.id, words and find(old, words).id
+    with old.open() as db:
+        bin.put(db, chat, message)
+    old.import_chats(*EXPORT)
+    assert len(old.by_title()["gpt"].messages) == len(shown_texts(old)) == 8
+    with old.open() as db:
+        assert not bin.entries(db)
+        assert search.in_messages(db, ("oslo",))

@@ -86,13 +86,13 @@ class Importer:
 
     def _store_chat(self, archived: Archived, from_other_app: bool) -> Outcome:
         chat = archived.chat.id
-        if not self._db.execute("SELECT 1 FROM chats WHERE id = ?", (chat,)).fetchone():
+        if not chats.exists(self._db, chat):
             archive.unpack(self._db, archived)
             return "added"
         repaired = repair(self._db, archived) if from_other_app else Repair(archived)
-        added = archive.unpack(self._db, repaired.archived, show_its_branch=repaired.reshaped)
-        if repaired.own_leaf and (added or repaired.reshaped):
-            chats.show_branch(self._db, chat, repaired.own_leaf)
+        added = archive.unpack(self._db, repaired.archived)
+        if repaired.leaf:
+            chats.show_branch(self._db, chat, repaired.leaf)
         return "updated" if added or repaired.changed else "known"
 
     def _chats(self, files: dict[PurePosixPath, Source]) -> Iterator[Found]:

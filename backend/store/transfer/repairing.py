@@ -20,8 +20,7 @@ from backend.store.transfer.matching import (
 class Repair(NamedTuple):
     archived: Archived  # each message that is stored already now matches it exactly
     changed: bool = False
-    reshaped: bool = False  # messages were added or moved
-    own_leaf: int | None = None  # the message that was shown last, if it is not from the export
+    leaf: int | None = None  # where the shown branch now ends, if that has to be set
 
 
 def repair(db: apsw.Connection, archived: Archived) -> Repair:
@@ -31,7 +30,7 @@ def repair(db: apsw.Connection, archived: Archived) -> Repair:
     words too, that is added as another version of it.
     """
     chat = archived.chat.id
-    stored = chats.all_messages(db, chat)
+    stored = chats.all_messages(db, chat, with_deleted=True)
     matched = match(stored, archived.messages)
     messages = {each.id: each for each in archived.messages}
     ids: dict[int | None, int | None] = {None: None}  # from the export's to the store's
@@ -48,22 +47,35 @@ def repair(db: apsw.Connection, archived: Archived) -> Repair:
         elif has_same_text(old, new) or was_continued(old, new):
             messages[new.id] = structs.replace(new, parts=old.parts)
             ids[new.id] = old.id
-    missing = [each for each in messages.values() if each.id not in ids]
+    missing = [each for each in needed(stored, matched, archived.messages) if each.id not in ids]
     for each in missing:
-        ids[each.id] = chats.insert_message(
-            db, chat, structs.replace(each, parent=ids[each.parent])
-        )
+        placed = structs.replace(each, parent=ids[each.parent])
+        ids[each.id] = chats.insert_message(db, chat, placed)
     parents = new_parents(stored, matched, missing, ids)
     moves = [(parents[old.id], old.id) for old in stored if parents[old.id] != old.parent]
     db.executemany("UPDATE messages SET parent = ? WHERE id = ?", moves)
-    leaf = db.execute("SELECT leaf FROM chats WHERE id = ?", (chat,)).get
-    is_own = leaf in parents and leaf not in ids.values()
+    shown = db.execute("SELECT leaf FROM chats WHERE id = ?", (chat,)).get
+    ends_early = any(parent == shown for parent, _ in moves)
     return Repair(
         structs.replace(archived, messages=list(messages.values())),
         changed=bool(rewritten or missing or moves),
-        reshaped=bool(missing or moves),
-        own_leaf=leaf if is_own else None,
+        leaf=ids.get(archived.leaf) if ends_early else None,
     )
+
+
+def needed(stored: list[Message], matched: dict[int, Message], new: list[Message]) -> list[Message]:
+    """Lists the export's messages that stored ones have to hang from. `unpack` adds the rest."""
+    wanted: set[int | None] = {each.id for each in matched.values()}
+    questions = [each for each in stored if each.id not in matched and each.role == "user"]
+    followed = {matched[each.parent].id for each in questions if each.parent in matched}
+    for each in new:
+        if each.parent in followed and each.role == "assistant" and each.id not in wanted:
+            followed.add(each.id)
+    wanted |= followed
+    for each in reversed(new):
+        if each.id in wanted:
+            wanted.add(each.parent)
+    return [each for each in new if each.id in wanted]
 
 
 def new_parents(

@@ -4,14 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backend.units import counted
 from backend.workers.messages import Done, Request
 from backend.workers.worker import Program
 
 TRANSFER = Program("backend.store.transfer.worker:Transfer")
-
-
-def counted(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
 
 
 class Imported(Struct, frozen=True):
@@ -23,15 +20,16 @@ class Imported(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        clauses = [f"Imported {counted(self.added, 'chat', 'chats')}"]
+        clauses = [f"Imported {counted(self.added, 'chat')}"]
         if self.updated:
             clauses.append(f"updated {self.updated:,}")
         if self.known:
-            clauses.append(f"{counted(self.known, 'was', 'were')} here already")
+            verb = "was" if self.known == 1 else "were"
+            clauses.append(f"{self.known:,} {verb} here already")
         if len(self.skipped) > self.damaged_files:
             clauses.append(f"skipped {len(self.skipped) - self.damaged_files:,}")
         if self.damaged_files:
-            files = counted(self.damaged_files, "file", "files")
+            files = counted(self.damaged_files, "file")
             clauses.append(f"{files} could not be read in full")
         return "; ".join(clauses) + "."
 

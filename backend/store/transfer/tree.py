@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Node(NamedTuple):
 
 @lru_cache(maxsize=32)
 def sender(role: str) -> str:
-    name = re.sub(r"\W", "", role.casefold())
+    name = re.sub(r"\W", "", unicodedata.normalize("NFKC", role).lower())
     return "user" if name == "human" else name
 
 
