@@ -57,7 +57,10 @@ class Importer:
             for found in self._chats(sources.files):
                 batch.append(found)
                 size += len(found.archived.messages)
-                if size > TRANSACTION_MESSAGES or time.monotonic() > began + TRANSACTION_SECONDS:
+                is_due = time.monotonic() > began + TRANSACTION_SECONDS
+                # Rewriting is slow, since the old words are wiped from the search index.
+                may_rewrite = chats.exists(self._db, found.archived.chat.id)
+                if size > TRANSACTION_MESSAGES or is_due or may_rewrite:
                     self._store(batch)
                     batch, size, began = [], 0, time.monotonic()
             self._store(batch)
@@ -70,6 +73,7 @@ class Importer:
 
     def _store(self, batch: list[Found]) -> None:
         """Stores chats in one transaction, or one by one if the database refuses a value."""
+        began = time.monotonic()
         try:
             with transaction(self._db):
                 outcomes = [self._store_chat(*found) for found in batch]
@@ -81,6 +85,8 @@ class Importer:
                 for found in batch:
                     self._store([found])
             return
+        if "updated" in outcomes:  # reading one chat leaves too short a gap
+            time.sleep((time.monotonic() - began) / 4)
         self._counts.update(outcomes)
         self._on_progress(Progress("Importing", self._done + self._position(), self._total))
 

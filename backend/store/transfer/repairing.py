@@ -15,6 +15,7 @@ from backend.store.transfer.matching import (
     match,
     was_continued,
 )
+from backend.store.transfer.parts import joined
 
 
 class Repair(NamedTuple):
@@ -39,7 +40,7 @@ def repair(db: apsw.Connection, archived: Archived) -> Repair:
         new = matched.get(old.id)
         if new is None:
             continue
-        if old.parts == new.parts:
+        if new.parts in (old.parts, joined(old.parts)):
             ids[new.id] = old.id
         elif is_covered(old, new):
             chats.save_message(db, structs.replace(old, parts=new.parts))
