@@ -163,3 +163,13 @@ def test_what_is_in_the_bin_comes_back_repaired_and_only_once(old, words):
     with old.open() as db:
         assert not bin.entries(db)
         assert search.in_messages(db, ("oslo",))
+
+
+def test_restored_siblings_that_look_the_same_keep_their_own_replies(tmp_path):
+    store = Store(tmp_path)
+    store.import_chats(chatgpt(turn("user", ""), turn("assistant", "Read."), key="gpt"))
+    data = chatgpt(turn("user", "", metadata=FILE), turn("assistant", "Read."), key="gpt")
+    data["mapping"] = {"twin": data["mapping"]["n0"]} | data["mapping"]
+    for _ in range(2):
+        store.import_chats(data)
+        assert len(store.by_title()["gpt"].messages) == 3

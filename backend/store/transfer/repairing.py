@@ -76,7 +76,9 @@ def needed(stored: list[Message], matched: dict[int, Message], new: list[Message
     for each in reversed(new):
         if each.id in wanted:
             wanted.add(each.parent)
-    return [each for each in new if each.id in wanted]
+    # Siblings that look the same are told apart by their order, so they go in together.
+    places = {(each.parent, each.created, each.text) for each in new if each.id in wanted}
+    return [each for each in new if (each.parent, each.created, each.text) in places]
 
 
 def new_parents(
