@@ -53,9 +53,6 @@ async def examine(services: Services) -> Report:
     async def probed(program: Program) -> str:
         return (await call_once(program, Probe())).text
 
-    async def database() -> str:
-        return str(await services.database.read(lambda db: db.pragma("quick_check")))
-
     async def models() -> str:
         found = await services.manager.models()
         return (
@@ -78,7 +75,7 @@ async def examine(services: Services) -> Report:
     }
     tests: dict[str, Callable[[], Awaitable[str]]] = {
         "Models": models,
-        "Database": database,
+        "Database": services.backups.check,
         "Workers": workers,
         "Chat engine": chat_engine,
         "Speech engine": lambda: probed(WHISPER),

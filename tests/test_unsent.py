@@ -17,6 +17,7 @@ from backend.errors import ParlourError
 from backend.services import Services
 from backend.store import chats, drafts, passages
 from tests.support.direct import prose
+from tests.support.random_models import Shape, write_model
 from tests.support.stored import add_chat
 from tests.support.waiting import until
 from tests.support.window import running
@@ -97,9 +98,9 @@ async def test_random_use_loses_no_word(profile, random_models, seed):
         assert not [each for each in failures if "unexpected" in each]
 
 
-async def hold_model(user, random_models):
-    await user.services.settings.update(context=512, sampling=Sampling(max_tokens=2))
-    await user.use(random_models["dense"])
+async def hold_model(user, model):
+    await user.services.settings.update(context=512)
+    await user.use(model)
     await user.rests()
     process = psutil.Process(user.services.hosts["chat"].worker.pid)
     process.suspend()
@@ -107,7 +108,7 @@ async def hold_model(user, random_models):
 
 
 async def test_a_refused_first_message_comes_back_with_all_that_was_behind_it(user, random_models):
-    resume = await hold_model(user, random_models)
+    resume = await hold_model(user, random_models["dense"])
     await user.begin("first" + TOO_LONG)
     user.editor.insertPlainText("queued")
     await user.press(Qt.Key.Key_Return)
@@ -117,9 +118,9 @@ async def test_a_refused_first_message_comes_back_with_all_that_was_behind_it(us
     await until(lambda: user.editor.text == f"first{TOO_LONG}\nqueued\ntyped")
 
 
-async def test_a_queued_message_that_is_refused_elsewhere_is_pointed_to(user, random_models):
-    resume = await hold_model(user, random_models)
-    await user.chat.set_up(sampling=Sampling(stop=tuple(map(chr, range(32, 127))), max_tokens=99))
+async def test_a_queued_message_that_is_refused_elsewhere_is_pointed_to(user, tmp_path):
+    silent = Shape(extra={"tokenizer.ggml.suppress_tokens": list(range(1, 269))})
+    resume = await hold_model(user, write_model(tmp_path / "m.gguf", "dense", silent))
     await user.begin("first")
     user.editor.insertPlainText("queued" + TOO_LONG)
     await user.press(Qt.Key.Key_Return)

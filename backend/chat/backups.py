@@ -23,6 +23,9 @@ class Backups:
     async def listed(self) -> list[Backup]:
         return await asyncio.to_thread(backups.listed, self._path)
 
+    async def check(self) -> str:
+        return await asyncio.to_thread(backups.check, self._path)
+
     async def make_if_due(self) -> None:
         try:
             await asyncio.to_thread(backups.back_up_if_due, self._path)
@@ -35,9 +38,8 @@ class Backups:
     async def restore(self, name: str, on_event: OnEvent = ignore) -> Restored:
         """Adds what a backup has and the database lacks. A damaged database is replaced."""
         backup = await asyncio.to_thread(backups.find, self._path, name)
-        with self.damaged.blocked(), suppress(Damaged):
-            if await self._history.database.read(lambda db: db.pragma("quick_check")) == "ok":
-                return await self._merge(backup, on_event)
+        if await self.check() == "ok":
+            return await self._merge(backup, on_event)
         aside = await self.replace_damaged(backup)
         return Restored(len(await self._history.chats()), set_aside=str(aside))
 

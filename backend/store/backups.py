@@ -11,7 +11,7 @@ from backend.conversation.listings import BACKUPS_KEPT, Backup
 from backend.errors import ParlourError
 from backend.profile import replacing
 from backend.store.backup_files import locked, newest_first, write_backup
-from backend.store.database import connect, plain_errors
+from backend.store.database import Damaged, connect, plain_errors
 from backend.store.migrations import MIGRATIONS
 
 EVERY_SECONDS = 20 * 3600
@@ -38,6 +38,18 @@ def listed(database: Path) -> list[Backup]:
         present = chat_ids(db)
     with locked(database):
         return [describe(path, present) for path in newest_first(database)]
+
+
+def check(database: Path) -> str:
+    """Gives "ok", or what is wrong with the database.
+
+    On a connection of its own: on an older one, FTS5 takes others' writes for damage.
+    """
+    try:
+        with plain_errors(database), closing(connect(database, MIGRATIONS)) as db:
+            return str(db.pragma("quick_check"))
+    except Damaged as damage:
+        return str(damage)
 
 
 def find(database: Path, name: str) -> Path:

@@ -78,8 +78,8 @@ def put(db: apsw.Connection, chat: str, message: int | None = None) -> Deleted:
 
 def take_out(db: apsw.Connection, chat: str, messages: Sequence[int] = ()) -> bool:
     """Brings back a chat, and the entries that hold these messages. False if none was there."""
-    before = db.total_changes()
     db.execute("UPDATE chats SET deleted = NULL WHERE id = ? AND deleted IS NOT NULL", (chat,))
+    found = db.changes() > 0
     for message in messages:
         returned = db.execute(
             "UPDATE messages SET deleted = NULL, deleted_with = NULL WHERE deleted_with ="
@@ -87,8 +87,9 @@ def take_out(db: apsw.Connection, chat: str, messages: Sequence[int] = ()) -> bo
             (message,),
         ).fetchall()
         for row in returned:
+            found = True
             chats.index_message(db, chat, rows.message_from(row))
-    return db.total_changes() > before
+    return found
 
 
 def restore(db: apsw.Connection, chat: str, message: int | None = None) -> None:

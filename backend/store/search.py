@@ -112,6 +112,8 @@ def search(db: apsw.Connection, query: str, most: int = -1) -> list[Hit]:
     for term in query_terms(query):
         documents = in_documents(db, term)
         matches.append((in_messages(db, term) | documents.keys(), term, documents))
+        if not matches[-1][0]:
+            return []
     if not matches:
         return []
     numbers = set.intersection(*(each for each, _, _ in matches))
