@@ -9,6 +9,7 @@ from backend.chat.backups import Backups
 from backend.chat.bin import Bin
 from backend.chat.history import History
 from backend.chat.open_chat import OpenChat
+from backend.chat.projects import Projects
 from backend.chat.service import ChatService
 from backend.chat.tools.toolbox import Toolbox
 from backend.documents.retrieval import Retrieval
@@ -64,7 +65,8 @@ class Services:
         )
         self.bin = Bin(self.chats, profile.database, profile.snapshots)
         self.backups = Backups(self.history, profile.database)
-        asker = Asker(self.chats, self.attacher, manager)
+        self.projects = Projects(self.chats)
+        asker = Asker(self.chats, self.attacher, manager, self.projects)
         self.inference = Inference(manager, self.hosts, self.recordings, asker)
 
     def open_chat(self) -> OpenChat:

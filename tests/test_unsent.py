@@ -11,7 +11,6 @@ from PySide6.QtTest import QTest
 
 from backend.chat.service import ReplyOptions
 from backend.conversation.messages import Draft
-from backend.documents.retrieval import indexed_documents
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
 from backend.services import Services
@@ -140,7 +139,7 @@ async def test_removing_the_chip_of_a_refused_edit_spares_the_sent_document(
     user.drop(path)
     await user.sees("so it is searched")
     await user.say("Question")
-    (document,) = indexed_documents(user.chat.conversation.messages)
+    (document,) = user.chat.conversation.documents()
     await user.use(random_models["dense"])
     await user.chat.edit(user.chat.conversation.messages[0], TOO_LONG)
     await user.click("Remove a.txt")

@@ -61,6 +61,7 @@ def read_prompt(argument: str) -> str:
 @click.command()
 @click.option("-m", "--model", help="A model's name, or a file's path.")
 @click.option("--chat", metavar="ID", help="Go on with this chat.")
+@click.option("--project", metavar="NAME", help="Start the chat in this project.")
 @click.option("--system", help="The system prompt.")
 @click.option("--context", type=click.IntRange(256), metavar="N", help="Context length in tokens.")
 @click.option(
@@ -79,6 +80,7 @@ def ask(
     prompt: str,
     model: str | None,
     chat: str | None,
+    project: str | None,
     system: str | None,
     context: int | None,
     attach: tuple[str, ...],
@@ -86,6 +88,8 @@ def ask(
     **flags: Any,
 ) -> None:
     """Stream a reply and store the chat. A PROMPT of - is read from standard input."""
+    if chat and project:
+        raise ParlourError("A chat stays in its own project. Leave out --project or --chat.")
     sampling = Sampling(**flags | {"stop": flags["stop"] or None})
     progress = ProgressLine()
 
@@ -107,7 +111,9 @@ def ask(
                         click.secho(printable(event.reasoning), nl=False, err=True, dim=True)
                     write(event.text)
 
-    command = Ask(read_prompt(prompt), name_or_path(model), chat, system, context, sampling, attach)
+    command = Ask(
+        read_prompt(prompt), name_or_path(model), chat, system, context, sampling, attach, project
+    )
     answer = through_owner(profile, command, show)
     details = answer.details
     if answer.text and not as_json:

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from backend.chat.attaching import Attacher, room_for_documents
+from backend.chat.projects import Projects
 from backend.chat.service import ChatService, ReplyOptions
 from backend.conversation.messages import (
     AttachedText,
@@ -39,12 +40,16 @@ class Ask(Request[Answer], frozen=True):
     context: int | None = None
     sampling: Sampling = Sampling()
     attach: tuple[str, ...] = ()
+    project: str | None = None
 
 
 class Asker:
-    def __init__(self, service: ChatService, attacher: Attacher, manager: ModelManager) -> None:
+    def __init__(
+        self, service: ChatService, attacher: Attacher, manager: ModelManager, projects: Projects
+    ) -> None:
         self._service = service
         self._attacher = attacher
+        self._projects = projects
         self._manager = manager
         self._database = service.history.database
 
@@ -52,7 +57,7 @@ class Asker:
         if question.chat:
             conversation = await self._database.read(chats.load, question.chat)
         else:
-            conversation = self._service.new_conversation()
+            conversation = await self._projects.new_conversation(question.project)
         if question.system is not None:
             conversation = conversation.set_up(system=question.system)
         if question.model:

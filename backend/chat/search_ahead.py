@@ -6,7 +6,7 @@ from contextlib import suppress
 from psygnal import Signal
 
 from backend.conversation.messages import Conversation, Draft, Excerpts
-from backend.documents.retrieval import Retrieval, indexed_documents
+from backend.documents.retrieval import Retrieval
 from backend.errors import ParlourError
 from backend.tasks import Tasks
 
@@ -28,7 +28,7 @@ class SearchAhead:
 
     def excerpts_for(self, conversation: Conversation, draft: Draft) -> list[Excerpts]:
         """Gives the last search's excerpts, and starts a new search. `found` says when it ends."""
-        documents = indexed_documents((*conversation.messages, draft.as_message()))
+        documents = conversation.documents(draft.as_message())
         place = (conversation.chat.id, conversation.leaf, documents)
         if place != self._place or not draft.text.strip():
             self._place, self._text, self._excerpts = place, "", []

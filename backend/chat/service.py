@@ -26,7 +26,7 @@ from backend.conversation.messages import (
     check_size,
     first_title,
 )
-from backend.documents.retrieval import Retrieval, indexed_documents
+from backend.documents.retrieval import Retrieval
 from backend.engine.registry import built_in_models
 from backend.engine.sampling import Sampling
 from backend.errors import ParlourError
@@ -84,7 +84,7 @@ class ChatService:
 
     async def resume_indexing(self, conversation: Conversation, draft: Draft) -> None:
         """Goes on embedding a chat's documents. On battery that waits for a question."""
-        documents = indexed_documents((*conversation.messages, draft.as_message()))
+        documents = conversation.documents(draft.as_message())
         if documents and not await asyncio.to_thread(on_battery):
             for document in documents:
                 self.retrieval.embed_later(self.history.store(conversation), document)

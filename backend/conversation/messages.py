@@ -42,10 +42,11 @@ class Picture(Struct, frozen=True, tag="picture"):
     data: bytes  # PNG or JPEG
 
 
-class Passage(Struct, frozen=True):
+class Passage(Struct, frozen=True, omit_defaults=True):
     file: str
     page: int | None
     text: str
+    heading: str = ""  # its section's title, and its table's headings
 
     @property
     def source(self) -> str:
@@ -59,6 +60,7 @@ class AttachedText(Struct, frozen=True, tag="attachment"):
     pages: tuple[Passage, ...] = ()
     document: str | None = None
     notice: str = ""
+    path: str = ""  # where the file or folder was
 
     @property
     def fate(self) -> str:
@@ -183,7 +185,21 @@ class Chat(Struct, frozen=True):
     updated: float = field(default_factory=time.time)
     setup: Setup = Setup()
     pinned: bool = False
-    folder: str = ""
+    folder: str = ""  # the name of its project
+
+
+class Project(Struct, frozen=True):
+    """A folder of chats that share instructions, a model and documents.
+
+    All its files are indexed as one document, which has the project's id.
+    """
+
+    name: str
+    id: str = field(default_factory=new_id)
+    system: str = ""
+    model: str | None = None
+    paths: tuple[str, ...] = ()  # the files and folders that it follows
+    files: int = 0  # how many have been read
 
 
 class Conversation(Struct, frozen=True):
@@ -194,6 +210,18 @@ class Conversation(Struct, frozen=True):
     versions: dict[int | None, list[int]] = {}  # from a parent to its children, oldest first
     stored: bool = False
     temporary: bool = False  # it lives in memory alone
+    project: Project | None = None
+
+    @property
+    def system(self) -> str:
+        shared = self.project.system if self.project else ""
+        return "\n\n".join(filter(None, (shared, self.chat.setup.system)))
+
+    def documents(self, *then: Message) -> list[str]:
+        """Lists the indexed documents that a question in this chat draws on."""
+        attached = (part for each in (*self.messages, *then) for part in each.every(AttachedText))
+        shared = [self.project.id] if self.project and self.project.files else []
+        return shared + [part.document for part in attached if part.document]
 
     @property
     def leaf(self) -> int | None:

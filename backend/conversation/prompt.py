@@ -73,7 +73,7 @@ def turns_of(messages: Iterable[Message]) -> Iterator[Turn]:
 def prompt_for(conversation: Conversation, then: Message, tools: Sequence[Tool] = ()) -> Prompt:
     """Builds the prompt for a conversation and `then`: a draft, or the reply so far."""
     chat = conversation.chat
-    turns = [Turn("system", chat.setup.system)] if chat.setup.system else []
+    turns = [Turn("system", conversation.system)] if conversation.system else []
     turns += turns_of(conversation.messages)
     begun = None
     if then.role == "user":

@@ -2,20 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from psygnal import Signal
 
-from backend.conversation.messages import (
-    AttachedText,
-    Conversation,
-    Draft,
-    Excerpts,
-    Message,
-    Passage,
-)
+from backend.conversation.messages import Conversation, Draft, Excerpts, Passage
 from backend.documents.chunking import joined
 from backend.documents.ranking import CANDIDATES, QUOTED, Scores, best_excerpts, by_words
 from backend.engine.contract import Embed
@@ -35,12 +28,6 @@ if TYPE_CHECKING:
 EMBEDDED_AT_ONCE = 32
 # The prefixes that a family was trained with, for a query and for a passage.
 PREFIXES = {"nomic": ("search_query: ", "search_document: "), "e5": ("query: ", "passage: ")}
-
-
-def indexed_documents(messages: Iterable[Message]) -> list[str]:
-    return [
-        part.document for each in messages for part in each.every(AttachedText) if part.document
-    ]
 
 
 def prefixes(model: LocalModel) -> tuple[str, str]:
@@ -71,7 +58,7 @@ class Retrieval:
         return None
 
     async def excerpts_for(self, history: Conversation, draft: Draft) -> list[Excerpts]:
-        if not (documents := indexed_documents((*history.messages, draft.as_message()))):
+        if not (documents := history.documents(draft.as_message())):
             return []
         if found := await self.search(history, documents, draft.text):
             return [Excerpts(tuple(found))]

@@ -84,6 +84,35 @@ BIN_AND_SEARCH = f"""
     ) WITHOUT ROWID;
     CREATE INDEX attached_by_document ON attached (document);
 
+    ALTER TABLE passages ADD COLUMN heading TEXT NOT NULL DEFAULT '';
+    CREATE TABLE notes (
+        document TEXT NOT NULL REFERENCES documents ON DELETE CASCADE,
+        key TEXT NOT NULL,
+        text TEXT NOT NULL,
+        PRIMARY KEY (document, key)
+    );
+
+    CREATE TABLE projects (
+        id TEXT PRIMARY KEY,
+        name TEXT NOT NULL,
+        system TEXT NOT NULL DEFAULT '',
+        model TEXT,
+        paths TEXT NOT NULL DEFAULT '[]',
+        deleted REAL
+    );
+    INSERT INTO projects (id, name)
+    SELECT lower(hex(randomblob(8))), folder FROM chats WHERE folder != '' GROUP BY folder;
+    CREATE UNIQUE INDEX projects_by_name ON projects (name) WHERE deleted IS NULL;
+    CREATE TABLE project_files (
+        project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+        path TEXT NOT NULL,
+        name TEXT NOT NULL,
+        version TEXT NOT NULL,
+        notice TEXT NOT NULL,
+        PRIMARY KEY (project, path)
+    );
+    CREATE INDEX passages_by_file ON passages (document, file);
+
     DROP TRIGGER forget_words;
     DROP TABLE search;
     CREATE VIRTUAL TABLE search USING fts5 (words, prefix = '1 2 3', tokenize = "{TOKENIZER}");

@@ -14,6 +14,7 @@ from backend.store.words import indexed_words
 AMONG = "document IN (SELECT value FROM json_each(?))"
 UNUSED = (
     "NOT EXISTS (SELECT 1 FROM attached WHERE document = documents.id)"
+    " AND id NOT IN (SELECT id FROM projects)"
     " AND NOT EXISTS (SELECT 1 FROM drafts WHERE instr(draft, documents.id))"
 )
 

@@ -1,6 +1,6 @@
 """One message in the transcript: the user's in a bubble, a reply as typeset text."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
@@ -9,9 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 from backend.chat.reply import Approval, Reply, Verdict
 from backend.conversation.messages import (
     ENDINGS_EXPLAINED,
-    AttachedText,
     Attachment,
-    Excerpts,
     Message,
     Part,
     Passage,
@@ -21,6 +19,7 @@ from backend.conversation.messages import (
     ToolResult,
 )
 from ui.chat.attachments import attachment_view
+from ui.chat.sources import source_links
 from ui.dialogs import show_text
 from ui.editor import Editor
 from ui.icons import IconButton
@@ -29,19 +28,7 @@ from ui.markdown.code import CopyButton
 from ui.markdown.prose import Prose
 from ui.markdown.slow_work import SlowWork
 from ui.markdown.typeset import plain_lines
-from ui.parts import (
-    Elided,
-    as_caption,
-    button,
-    clear,
-    column,
-    discard,
-    frame,
-    in_pairs,
-    label,
-    row,
-    say,
-)
+from ui.parts import Elided, as_caption, button, clear, column, discard, frame, label, row, say
 
 SHOWN_CHARACTERS, SHOWN_LINES = 3000, 30
 QUIET = frozenset({"quiet"})
@@ -56,6 +43,7 @@ class Actions(Protocol):
     def go_on(self) -> None: ...
     def delete(self, message: Message) -> None: ...
     def show_version(self, message: int) -> None: ...
+    def show_source(self, passages: Sequence[Passage]) -> None: ...
     def read_aloud(self, message: Message) -> None: ...
     def read_attachment(self, attachment: Attachment) -> None: ...
 
@@ -261,7 +249,8 @@ class ReplyView(MessageView):
 
     def _show_outcome(self, *, last: bool) -> None:
         message, actions, details = self.message, self._actions, self.message.details
-        self._show_sources()
+        if self._question:
+            self._footer.addLayout(source_links(self._question, actions))
         for notice in details.notices:
             self._footer.addWidget(label(notice, "warning"))
         if details.problem or details.ending in ENDINGS_EXPLAINED:
@@ -288,25 +277,6 @@ class ReplyView(MessageView):
             gap=0,
         )
         self._footer.addLayout(tools)
-
-    def _show_sources(self) -> None:
-        sources: list[tuple[str, Callable[[], None]]] = []
-        for part in self._question.parts if self._question else ():
-            if isinstance(part, Excerpts):
-                sources += ((each.source, partial(self._read, each)) for each in part.passages)
-            elif isinstance(part, AttachedText) and part.pages:
-                pages = f", pages 1–{last}" if (last := part.pages[-1].page or 0) > 1 else ""
-                sources.append((part.name + pages, partial(self._actions.read_attachment, part)))
-        links = [
-            button(f"Source {number}: {name[-70:]}", read, "link")
-            for number, (name, read) in enumerate(sources, 1)
-        ]
-        for link in links:
-            link.setMinimumWidth(40)  # a long name must not widen the transcript
-        self._footer.addLayout(in_pairs(links, gap=0))
-
-    def _read(self, passage: Passage) -> None:
-        show_text(self, passage.source, passage.text)
 
 
 def approval_card(approval: Approval) -> QFrame:

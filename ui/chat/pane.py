@@ -1,12 +1,12 @@
 """The chat pane, and what its messages' buttons do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 
 from backend.chat.open_chat import OpenChat
-from backend.conversation.messages import Attachment, Message
+from backend.conversation.messages import Attachment, Message, Passage
 from backend.tasks import Tasks
 from backend.units import counted
 from ui.chat.composer import Composer
@@ -14,6 +14,7 @@ from ui.chat.find import FindBar
 from ui.chat.header import Header
 from ui.chat.setup import SetupPanel
 from ui.chat.transcript import Transcript
+from ui.dialogs import show_text
 from ui.notices import Notices
 from ui.parts import column, frame, label, reading_column, row
 
@@ -81,6 +82,9 @@ class ChatPane(QFrame):
 
     def show_version(self, message: int) -> None:
         self._start(self._chat.show_branch(message))
+
+    def show_source(self, passages: Sequence[Passage]) -> None:
+        show_text(self, passages[0].source, "\n\n".join(each.text for each in passages))
 
     def read_aloud(self, message: Message) -> None:
         self.composer.voice.speaker.toggle(message.text)

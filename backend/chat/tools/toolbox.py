@@ -13,7 +13,7 @@ from backend.chat.tools.calculator import calculate
 from backend.chat.tools.servers import Server, parse_servers
 from backend.conversation.messages import Conversation, Message, ToolResult
 from backend.conversation.prompt import quote_passages
-from backend.documents.retrieval import Retrieval, indexed_documents
+from backend.documents.retrieval import Retrieval
 from backend.engine.contract import Call, Tool
 from backend.errors import ParlourError
 from backend.settings import SettingsFile
@@ -47,7 +47,7 @@ class Toolbox:
         tools = []
         if self._settings.current.built_in_tools:
             tools += [CALCULATOR, CLOCK]
-            tools += [SEARCH] if indexed_documents((*conversation.messages, *then)) else []
+            tools += [SEARCH] if conversation.documents(*then) else []
         return tools + [
             structs.replace(tool, name=name) for name, (_, tool) in self._served().items()
         ]
@@ -120,7 +120,7 @@ class Toolbox:
         if call.name == CLOCK.name:
             return f"{datetime.now().astimezone():%A %Y-%m-%d %H:%M:%S %Z (UTC%z)}"
         if call.name == SEARCH.name:
-            documents = indexed_documents(conversation.messages)
+            documents = conversation.documents()
             found = await self._retrieval.search(conversation, documents, argument("query"))
             return quote_passages(found) or "Nothing was found."
 
