@@ -9,6 +9,7 @@ from backend.models.convert.bert import BertRecipe
 from backend.models.convert.gpt2 import Gpt2Recipe
 from backend.models.convert.llama import LlamaRecipe
 from backend.models.convert.recipe import GgufRecipe
+from backend.models.convert.smolvlm import SmolVlmRecipe
 from backend.models.convert.source import Source
 from backend.models.convert.whisper import WhisperRecipe
 from backend.models.disk import require_space
@@ -18,6 +19,7 @@ from backend.workers.messages import Progress
 RECIPES: dict[str, type[GgufRecipe | WhisperRecipe]] = {
     "LlamaForCausalLM": LlamaRecipe,
     "MistralForCausalLM": LlamaRecipe,
+    "Idefics3ForConditionalGeneration": SmolVlmRecipe,
     "GPT2LMHeadModel": Gpt2Recipe,
     "BertModel": BertRecipe,
     "WhisperForConditionalGeneration": WhisperRecipe,
@@ -25,7 +27,7 @@ RECIPES: dict[str, type[GgufRecipe | WhisperRecipe]] = {
 
 
 class Conversion:
-    """Constructing one needs no weights, so a refusal comes before they are downloaded."""
+    """Converts one model. It refuses when constructed, before any weights are downloaded."""
 
     def __init__(self, source: Source, quant: str | None) -> None:
         self._source = source
@@ -46,16 +48,26 @@ class Conversion:
             raise ParlourError(f"Parlour cannot make {quant}. It can make: {', '.join(quants)}.")
 
     def run(self, folder: Path, on_progress: Callable[[Progress], None]) -> Path:
+        """Writes the model into the folder, with its projector if it has one."""
         stem = safe_name(self._source.name.rpartition("/")[2])
         target = folder / f"{stem}-{self._quant}{self._recipe.suffix}"
-        partial = folder / "converted.part"
+        outputs = [(self._recipe, self._quant, target)]
+        if isinstance(self._recipe, GgufRecipe) and (projector := self._recipe.projector):
+            quant = projector.quants[0]
+            outputs.insert(0, (projector, quant, folder / f"mmproj-{stem}-{quant}.gguf"))
         require_space(folder, 2 * sum(tensor.values.nbytes for tensor in self._source.tensors()))
+        partials = [folder / f"converted-{index}.part" for index in range(len(outputs))]
         try:
-            self._recipe.write(
-                partial, self._quant, lambda stage, done: on_progress(Progress(stage, done, 1))
-            )
-            with partial.open("ab") as file:
-                os.fsync(file.fileno())
-            return partial.replace(target)
+            for (recipe, quant, _), partial in zip(outputs, partials, strict=True):
+                recipe.write(
+                    partial, quant, lambda stage, done: on_progress(Progress(stage, done, 1))
+                )
+                with partial.open("ab") as file:
+                    os.fsync(file.fileno())
+            # The model is named last, so it is never found without its projector.
+            for (_, _, path), partial in zip(outputs, partials, strict=True):
+                partial.replace(path)
         finally:
-            partial.unlink(missing_ok=True)
+            for partial in partials:
+                partial.unlink(missing_ok=True)
+        return target

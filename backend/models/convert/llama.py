@@ -12,7 +12,7 @@ from backend.models.convert.tokenizers import write_tokenizer
 
 
 def llama3_frequency_divisors(rope: dict[str, Any], head_size: int) -> Array:
-    """Slow rotations are stretched by the factor, fast ones kept, and the rest blended."""
+    """Stretches slow rotations by the factor, keeps fast ones, and blends the rest."""
     wavelengths = 2 * np.pi * rope["rope_theta"] ** (np.arange(0, head_size, 2) / head_size)
     turns = rope["original_max_position_embeddings"] / wavelengths
     kept = np.interp(turns, (rope["low_freq_factor"], rope["high_freq_factor"]), (0, 1))
@@ -65,7 +65,7 @@ class LlamaRecipe(GgufRecipe):
                 yield Tensor(self.gguf_name(name), values)
 
     def arrange(self, name: str, values: Array) -> Array:
-        """Hugging Face rotates a head's two halves together; llama.cpp rotates neighbours."""
+        """Interleaves each head's halves: Hugging Face rotates those, and llama.cpp neighbours."""
         if ".attn_q." not in name and ".attn_k." not in name:
             return values
         halves = values.reshape(-1, 2, self._head_size // 2, *values.shape[1:])

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import gguf
 import llama_cpp as ll
@@ -30,11 +30,12 @@ OnStage = Callable[[str, float], None]
 
 
 class GgufRecipe:
-    """Constructing one reads no weights, and refuses what it cannot convert."""
+    """Writes one GGUF file. Constructing one reads no weights, and refuses what it cannot do."""
 
     architecture: ClassVar[gguf.MODEL_ARCH]
     quants: ClassVar[tuple[str, ...]] = QUANTS  # the first is the default
     suffix = ".gguf"
+    projector: "GgufRecipe | None" = None  # a second file, for a model that sees
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -54,7 +55,7 @@ class GgufRecipe:
         raise NotImplementedError
 
     def tensors(self) -> Iterator[Tensor]:
-        """Under their GGUF names. They may be views, which are copied only as they are written."""
+        """Yields the tensors under their GGUF names. Views are copied only as they are written."""
         raise NotImplementedError
 
     def gguf_name(self, name: str) -> str:
@@ -62,8 +63,14 @@ class GgufRecipe:
         return found or self.source.refuse(f"a tensor called {name}")
 
     def arrange(self, name: str, values: Array) -> Array:
-        """A rearrangement that keeps the shape, and would cost memory if it were done ahead."""
+        """Reorders a tensor within its shape, which would cost memory if it were done ahead."""
         return values
+
+    def stored_type(self, tensor: Tensor) -> np.dtype[Any]:
+        """Says which type a tensor has before it is quantised."""
+        if tensor.values.ndim == 1 or tensor.name.startswith(("position_embd", "token_types")):
+            return np.dtype(np.float32)
+        return tensor.values.dtype
 
     def write(self, target: Path, quant: str, on_stage: OnStage) -> None:
         full = target.with_name("unquantised.part")
@@ -83,14 +90,9 @@ class GgufRecipe:
             full.unlink(missing_ok=True)
 
     def _write_unquantised(self, path: Path, on_stage: OnStage) -> None:
-        def stays_exact(tensor: Tensor) -> bool:
-            return tensor.values.ndim == 1 or tensor.name.startswith(
-                ("position_embd", "token_types")
-            )
-
         tensors = list(self.tensors())
         for tensor in tensors:
-            dtype = np.dtype(np.float32) if stays_exact(tensor) else tensor.values.dtype
+            dtype = self.stored_type(tensor)
             size = tensor.values.size * dtype.itemsize
             self.writer.add_tensor_info(
                 tensor.name, tensor.values.shape, dtype, size, STORED_AS[dtype]
@@ -101,6 +103,7 @@ class GgufRecipe:
         for index, tensor in enumerate(tensors):
             on_stage("Converting", index / len(tensors))
             values = self.arrange(tensor.name, tensor.values)
-            values = to_float32(values) if stays_exact(tensor) else values
+            if values.dtype != self.stored_type(tensor):
+                values = to_float32(values).astype(self.stored_type(tensor), copy=False)
             self.writer.write_tensor_data(np.ascontiguousarray(values))
         self.writer.close()

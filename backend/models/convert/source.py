@@ -22,6 +22,7 @@ DESCRIPTION_FILES = (
     "tokenizer_config.json",
     "chat_template.jinja",
     "chat_template.json",
+    "preprocessor_config.json",
     "modules.json",
     "1_Pooling/config.json",
     INDEX,
@@ -58,7 +59,7 @@ class Source:
             raise ParlourError(f"{folder} has no config.json, so it is not a model's folder.")
 
     def json(self, name: str) -> Any:
-        """An empty object if the file is absent."""
+        """Reads one of the folder's JSON files, or gives an empty object if it is absent."""
         path = self.folder / name
         try:
             return json.loads(path.read_bytes()) if path.exists() else {}
