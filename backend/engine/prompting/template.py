@@ -51,7 +51,7 @@ def refuse(message: str) -> NoReturn:
 
 
 def to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter escapes HTML, which no model was trained on."""
+    """Writes JSON without the HTML escapes of Jinja's filter, which no model was trained on."""
     return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
@@ -114,12 +114,16 @@ class ChatTemplate:
         self._compiled: dict[str, Template] = {}
         # Some templates drop what they do not know without a word.
         turns = (Turn("system", "§1"), Turn("user", "§2"))
-        self._takes_system = "§1" in (self._try(source or "", turns, Prompt("")) or "")
+        self._takes_parts = False
+        if not self._shows("§2", turns[1:], Prompt("")):
+            self._takes_parts = True  # vision models' templates may know only lists of parts
+            self._takes_parts = self._shows("§2", turns[1:], Prompt(""))
+        self._takes_system = self._shows("§1", turns, Prompt(""))
         with_tool = Prompt("", tools=(Tool("probe_3", "", '{"type": "object", "properties": {}}'),))
-        self._takes_tools = "probe_3" in (self._try(source or "", turns[1:], with_tool) or "")
+        self._takes_tools = self._shows("probe_3", turns[1:], with_tool)
 
     def render(self, turns: Sequence[Turn], prompt: Prompt) -> Rendered:
-        """`turns` stands in for the prompt's own."""
+        """Writes out a chat for the model. `turns` stands in for the prompt's own."""
         uses_tools = prompt.tools or any(turn.calls for turn in turns)
         spelled_out = tool_format.spell_out(turns, prompt.tools) if uses_tools else turns
         plain = structs.replace(prompt, tools=())
@@ -134,6 +138,9 @@ class ChatTemplate:
             (BAD_TEMPLATE if self._source else NO_TEMPLATE,),
             ("\n\nUser:", "\nUser:") if self._generic == TRANSCRIPT else ("<|im_end|>",),
         )
+
+    def _shows(self, text: str, turns: Sequence[Turn], prompt: Prompt) -> bool:
+        return text in (self._try(self._source or "", turns, prompt) or "")
 
     @staticmethod
     def _begun(text: str, prompt: Prompt, source: str) -> str:
@@ -152,6 +159,9 @@ class ChatTemplate:
         today = datetime.fromtimestamp(prompt.started) if prompt.started else datetime.now()
         called = {call.id: call.name for turn in turns for call in turn.calls}
         messages = [as_message(turn, called) for turn in turns]
+        if self._takes_parts and source == self._source:
+            for message in messages:
+                message["content"] = [{"type": "text", "text": message["content"]}]
         names = self._names | thinking_names(prompt.thinking)
         if prompt.tools:
             names["tools"] = [tool_format.declaration(tool) for tool in prompt.tools]
