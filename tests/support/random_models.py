@@ -171,46 +171,60 @@ def write_model(
     return finish(writer, path)
 
 
-def write_projector(path, width=64):
-    """Gemma 3's kind: a picture becomes 16 tokens."""
+def projector_shapes(kind, width, inner, patch, side):
+    if kind == "gemma4uv":  # it has no encoder layers
+        pixels = 3 * (3 * patch) ** 2
+        shapes = {
+            "v.patch_embd.weight": (inner, pixels),
+            "v.patch_embd.bias": (inner,),
+            "v.position_embd.weight": (2, 1120, inner),
+            "mm.input_projection.weight": (width, inner),
+        }
+        for number, size in enumerate((pixels, inner, inner), 1):
+            shapes |= {f"v.patch_norm.{number}.{part}": (size,) for part in ("weight", "bias")}
+        return shapes
+    shapes = {"v.patch_embd.weight": (inner, 3, patch, patch)}
+    if kind == "gemma3":
+        shapes["v.position_embd.weight"] = ((side // patch) ** 2, inner)
+        shapes["mm.input_projection.weight"] = (inner, width)
+        shapes["mm.soft_emb_norm.weight"] = (inner,)
+    else:
+        shapes["v.patch_embd.weight.1"] = (inner, 3, patch, patch)
+        shapes |= {"mm.0.weight": (inner, 4 * inner), "mm.0.bias": (inner,)}
+        shapes |= {"mm.2.weight": (width, inner), "mm.2.bias": (width,)}
+    for name in ("attn_q", "attn_k", "attn_v", "attn_out", "ffn_up", "ffn_down"):
+        shapes[f"v.blk.0.{name}.weight"] = (inner, inner)
+        shapes[f"v.blk.0.{name}.bias"] = (inner,)
+    for name in ("blk.0.ln1", "blk.0.ln2", "post_ln"):
+        shapes |= {f"v.{name}.{part}": (inner,) for part in ("weight", "bias")}
+    return shapes
+
+
+def write_projector(path, width=64, kind="gemma3"):
+    """Writes a projector of Gemma 3's kind, in which a picture becomes 16 tokens.
+
+    `gemma4uv` makes a token of every 24 pixels square, and `qwen2vl_merger` of every 16.
+    """
     inner, patch, side = 32, 8, 128
     writer = gguf.GGUFWriter(path, "clip")
+    writer.add_clip_has_vision_encoder(True)
+    writer.add_clip_projector_type(kind)
+    writer.add_vision_use_gelu(True)
     keys = {
         "image_size": side,
         "patch_size": patch,
         "embedding_length": inner,
         "feed_forward_length": inner,
-    }
-    keys |= {
-        "block_count": 1,
+        "block_count": int(kind != "gemma4uv"),
         "projection_dim": width,
         "attention.head_count": 2,
         "attention.layer_norm_epsilon": 1e-6,
+        "image_mean": [0.5] * 3,
+        "image_std": [0.5] * 3,
     }
-    keys |= {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
-    general = {
-        "clip.has_vision_encoder": True,
-        "clip.projector_type": "gemma3",
-        "clip.use_gelu": True,
-    }
-    for key, value in (
-        general | {f"clip.vision.{key}": value for key, value in keys.items()}
-    ).items():
-        add_key(writer, key, value)
-    shapes = {
-        "v.patch_embd.weight": (inner, 3, patch, patch),
-        "v.position_embd.weight": ((side // patch) ** 2, inner),
-    }
-    shapes |= {"mm.input_projection.weight": (inner, width), "mm.soft_emb_norm.weight": (inner,)}
-    shapes |= {
-        f"v.blk.0.{name}.weight": (inner, inner)
-        for name in ("attn_q", "attn_k", "attn_v", "attn_out", "ffn_up", "ffn_down")
-    }
-    shapes |= {
-        f"v.{name}.{part}": (inner,)
-        for name in ("blk.0.ln1", "blk.0.ln2", "post_ln")
-        for part in ("weight", "bias")
-    }
+    for key, value in keys.items():
+        add_key(writer, f"clip.vision.{key}", value)
+    shapes = projector_shapes(kind, width, inner, patch, side)
     random = np.random.default_rng(1)
     for name, shape in shapes.items():
         values = (

@@ -6,6 +6,7 @@ window only while the cells before the cut survive. Those go back to a checkpoin
 
 import ctypes
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import llama_cpp as ll
@@ -65,47 +66,62 @@ class Cache:
         self, tokens: Sequence[int], outputs: int, interrupt: Callable[[], bool] | None = None
     ) -> bool:
         """Reads one batch, with logits for its last `outputs` tokens. False if interrupted."""
-        start, count = len(self.tokens), len(tokens)
+        start, count = self._position(len(self.tokens)), len(tokens)
         ids, positions, wanted = self._slots
         ids[:count] = tokens
-        positions[:count] = range(position := self._position(start), position + count)
+        positions[:count] = range(start, start + count)
         wanted[: count - outputs], wanted[count - outputs : count] = 0, 1
         self._batch.n_tokens = count
+        if not self._decode(lambda: self._model.decode(self._batch), interrupt):
+            return False
+        self.tokens += tokens
+        self.has_logits = outputs > 0
+        return True
+
+    def append_tile(
+        self, token: int, pictures: Sequence[bytes], interrupt: Callable[[int], bool] | None
+    ) -> bool:
+        """Reads one tile of a picture. False if interrupted; `interrupt` is told where it ends."""
+        vision = self._vision
+        assert vision
+        tile = vision.tile(token, pictures)
+        position, end = self._position(len(self.tokens)), len(self.tokens) + tile.tokens
+        should_stop = partial(interrupt, end) if interrupt else None
+        embeddings = vision.encode(token, tile, should_stop)
+        if embeddings is None:
+            return False
+        if not self._decode(lambda: vision.decode(tile, embeddings, position), should_stop):
+            return False
+        self.tokens += [token] * tile.tokens
+        self.pictures.append((end, tile.tokens - tile.positions))
+        return True
+
+    def _decode(self, compute: Callable[[], int], interrupt: Callable[[], bool] | None) -> bool:
+        """Runs the model, and undoes its work if it is interrupted."""
+        self.has_logits = False
         # ggml asks after every operation, which is too dear for single tokens.
         if interrupt:
             self._interrupt = interrupt
             ll.llama_set_abort_callback(self._context, self._ask_to_abort, ctypes.c_void_p())
-        status = self._model.decode(self._batch)
+        status = compute()
         if interrupt:
             ll.llama_set_abort_callback(self._context, ll.ggml_abort_callback(), ctypes.c_void_p())
-        self.has_logits = status == 0 and outputs > 0
         if status == 0:
-            self.tokens += tokens
             return True
         if status != ABORTED:
             self.clear()
             raise ParlourError("The model failed while computing, probably for lack of memory.")
         if self.needs_checkpoints:  # the state is half updated
-            self._restore(start)
+            self._restore(len(self.tokens))
         else:
-            ll.llama_memory_seq_rm(self._memory, 0, position, -1)
+            ll.llama_memory_seq_rm(self._memory, 0, self._position(len(self.tokens)), -1)
         return False
-
-    def append_picture(self, token: int) -> None:
-        assert self._vision
-        piece = self._vision.pieces[token]
-        self.has_logits = False
-        if not self._vision.read(token, self._position(len(self.tokens))):
-            self.clear()
-            raise ParlourError("The model failed on a picture, probably for lack of memory.")
-        self.tokens += [token] * piece.tokens
-        self.pictures.append((len(self.tokens), piece.tokens - piece.positions))
 
     def _position(self, length: int) -> int:
         return length - sum(saved for end, saved in self.pictures if end <= length)
 
     def wait(self) -> None:
-        """A GPU is still computing when `append` returns."""
+        """Waits for a GPU, which is still computing when `append` returns."""
         ll.llama_synchronize(self._context)
 
     def keep_prefix_of(self, tokens: Sequence[int]) -> None:
@@ -144,7 +160,7 @@ class Cache:
             self._thin_out()
 
     def mark_reply(self) -> None:
-        """The newest checkpoint is the one that Regenerate and the next turn will need."""
+        """Marks the newest checkpoint as the one that Regenerate and the next turn will need."""
         if self.checkpoints:
             self.checkpoints[-1] = self.checkpoints[-1]._replace(before_reply=True)
 
@@ -190,7 +206,7 @@ class Cache:
             self.clear()
 
     def _thin_out(self) -> None:
-        """Edits are likelier near the end, so checkpoints stay dense there and sparse far back."""
+        """Drops checkpoints that exceed the budget, mostly far back, where edits are rarer."""
         points = self.checkpoints
         while len(points) > 2 and (
             len(points) > MOST_CHECKPOINTS or sum(len(each.state) for each in points) > self.budget

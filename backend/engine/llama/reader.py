@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from backend.engine.fit import BATCH
 from backend.engine.llama.cache import Cache
@@ -28,18 +29,17 @@ class Reader:
             # The newest checkpoint is also where an abandoned batch falls back to.
             if start == prompt.settled or not self._on_gpu or start % (4 * BATCH) < BATCH:
                 cache.checkpoint()
+            interrupt_until = None if self._on_gpu else partial(interrupt, start)
             if tokens[start] < 0:
-                cache.append_picture(tokens[start])
+                if not cache.append_tile(tokens[start], prompt.pictures, interrupt_until):
+                    return
                 continue
             stop_early = cache.needs_checkpoints and start < prompt.settled
             end = self._batch_end(start, prompt.settled if stop_early else len(tokens))
             end = next((at for at in range(start, end) if tokens[at] < 0), end)
             began = time.perf_counter()
-            if not cache.append(
-                tokens[start:end],
-                outputs=int(end == len(tokens)),
-                interrupt=None if self._on_gpu else lambda: interrupt(start, end),  # noqa: B023
-            ):
+            should_stop = partial(interrupt_until, end) if interrupt_until else None
+            if not cache.append(tokens[start:end], int(end == len(tokens)), should_stop):
                 return
             if end - start < BATCH:  # a GPU works on a full one while the next is set up
                 cache.wait()

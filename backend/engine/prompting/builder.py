@@ -34,6 +34,7 @@ class Built(NamedTuple):
     fit: Fit
     ending: str | None  # how the template opened the reply; None if no reasoning can follow
     stops: tuple[str, ...] = ()
+    pictures: tuple[bytes, ...] = ()  # those that the negative tokens stand for
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -96,13 +97,17 @@ class PromptBuilder:
         notices = rendered.notices
         if not self._picture_tokens and any(turn.pictures for turn in turns[start:]):
             notices += (UNSEEN_NOTICE,)
-        begun = self._size(prompt.begun) if prompt.begun else 0
+        shown, begun = [*system, *turns[start:]], 0
+        if prompt.begun:
+            shown.append(prompt.begun)
+            begun = self._size(prompt.begun)
         return Built(
             tokens,
             max(0, len(tokens) - begun - self._closing_length - UNSETTLED_TOKENS),
             Fit(len(tokens), self._context, roles[:start].count("user"), notices),
             None if prompt.begun else rendered.text[-64:],
             rendered.stops,
+            tuple(picture for turn in shown for picture in turn.pictures),
         )
 
     def _refuse_above(self, tokens: int, most: int) -> None:
@@ -120,7 +125,7 @@ class PromptBuilder:
         return size
 
     def _inspect_afresh(self, text: str) -> tuple[int, str]:
-        """About how many tokens a message takes, and the message with its markers broken up."""
+        """Counts a message's tokens roughly, and breaks up the markers that it spells out."""
         # In slices, because llama.cpp takes quadratic time over a long text full of markers.
         slices = [text[at : at + COUNTING_SLICE] for at in range(0, len(text), COUNTING_SLICE)]
         tokens = [token for piece in slices for token in self._tokenizer.tokenize(piece)]

@@ -21,7 +21,7 @@ def best_projector(names: Iterable[str]) -> str | None:
 
 
 def projector_beside(model: Path, width: int) -> Path | None:
-    """One that bears the model's name, or no name at all in a folder that has no other model."""
+    """Finds a projector that bears the model's name, or any that fits if it is the only model."""
     names = [path.name for path in model.parent.glob("*.gguf")]
     alone = len({family(name) for name in names if not is_projector(name)}) == 1
     fitting = []
