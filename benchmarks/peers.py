@@ -1,5 +1,6 @@
 """Natively built llama-server and whisper-server, run and timed over their own HTTP APIs."""
 
+import base64
 import http.client
 import io
 import json
@@ -71,12 +72,18 @@ class Server:
         self.process.wait()
 
 
+def with_picture(picture, text):
+    """Makes the content of a message that has a picture ahead of its text."""
+    address = f"data:image/*;base64,{base64.b64encode(picture).decode()}"
+    return [{"type": "image_url", "image_url": {"url": address}}, {"type": "text", "text": text}]
+
+
 class LlamaServer(Server):
     def __init__(self, program, model, context, *options):
         super().__init__(program, model, "-c", context, "-np", 1, *options)
 
     def chat(self, texts, **options):
-        """`texts` alternate between the user and the model."""
+        """Times a reply. `texts` alternate between the user and the model."""
         messages = [
             {"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(texts)
         ]
