@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 import weakref
 from itertools import count, groupby
@@ -14,6 +15,9 @@ from backend.engine.contract import Generate, Prepare, Prompt, Turn
 from backend.engine.llama import vision
 from backend.engine.prompting.template import ChatTemplate
 from backend.engine.sampling import Sampling
+from backend.errors import ParlourError
+from backend.models.convert.conversion import Conversion
+from backend.models.convert.source import Source
 from backend.models.library import read_model
 from backend.workers.wire import Packed, Start
 from tests.support.direct import Direct, chat, gap
@@ -72,6 +76,20 @@ def test_pulled_smolvlm_reads_a_sign_across_its_tiles(smolvlm):
     )
     assert "harbour47" in model.text.lower().replace(" ", "") and finished.reason == "stop"
     assert tile_sizes(model) == [64] * 5
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "named"),
+    [
+        ("vision_config", {"hidden_act": "quick_gelu"}, "quick_gelu activation for pictures"),
+        ("text_config", {"model_type": "qwen2"}, "qwen2 language model"),
+    ],
+)
+def test_an_unknown_relative_is_refused_before_its_weights(tmp_path, part, change, named):
+    config = {"architectures": ["Idefics3ForConditionalGeneration"], "text_config": {}}
+    (tmp_path / "config.json").write_text(json.dumps(config | {part: change}))
+    with pytest.raises(ParlourError, match=named):
+        Conversion(Source(tmp_path), None)
 
 
 async def test_a_picture_is_read_while_the_question_is_typed(user, smolvlm, coarse):

@@ -37,7 +37,7 @@ class Rendered(NamedTuple):
 
 
 class GenerationTag(Extension):
-    """`{% generation %}` marks text for training. Here it only passes its body through."""
+    """Passes through the body of `{% generation %}`, which marks text for training."""
 
     tags = {"generation"}  # noqa: RUF012 (Jinja declares it so)
 

@@ -78,5 +78,5 @@ class SmolVlmRecipe(LlamaRecipe):
         text = TextSource(source)
         if (kind := text.config.get("model_type", "llama")) != "llama":
             source.refuse(f"a {kind} language model")
-        super().__init__(text)
         self.projector = ProjectorRecipe(source)
+        super().__init__(text)

@@ -51,7 +51,7 @@ SHAPE_KEYS = (
 
 
 def mel_filters(bands: int) -> Array:
-    """Triangles of equal area on Slaney's scale: linear up to 1 kHz, logarithmic above."""
+    """Makes triangles of equal area on Slaney's scale: linear up to 1 kHz, logarithmic above."""
     log_step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2 / 1000) / log_step, bands + 2)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
@@ -61,7 +61,7 @@ def mel_filters(bands: int) -> Array:
 
 
 def byte_of_letter() -> dict[str, int]:
-    """Byte-level vocabularies spell unprintable bytes with the letters from U+0100 on."""
+    """Maps a byte-level vocabulary's letters to bytes. Unprintable ones are spelt from U+0100."""
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     others = [byte for byte in range(256) if byte not in printable]
     return {chr(b): b for b in printable} | {chr(256 + at): b for at, b in enumerate(others)}
