@@ -9,15 +9,18 @@ from msgspec import Struct
 
 from backend.conversation.messages import AttachedText, Attachment, Passage
 from backend.documents.chunking import cut_into_passages, rough_tokens
-from backend.documents.formats import MOST_BYTES, MOST_UNPACKED, read_file
-from backend.documents.requests import Extract, Extracted
+from backend.documents.memory_cap import TOO_MUCH_MEMORY, cap_memory
+from backend.documents.pictures import has_pages, is_picture, read_picture
+from backend.documents.readers.files import file_bytes, read_file, read_passages
+from backend.documents.readers.source import MOST_UNPACKED, Source
+from backend.documents.requests import Extract, Extracted, readable_name
 from backend.errors import ParlourError, explain
 from backend.workers.jobs import Handler, Job
-from backend.workers.messages import Progress
+from backend.workers.messages import Event, Progress
 
 BATCH = 200
 NOT_DOCUMENTS = {"node_modules", "__pycache__"}
-NAMED_SKIPS = 5
+NAMED_NOTICES = 5
 
 
 def files_below(folder: Path) -> Iterator[Path]:
@@ -32,6 +35,7 @@ class Extractor(Handler):
     """The first Extract gives an attachment or the first batch; each further one the next batch."""
 
     def __init__(self) -> None:
+        cap_memory()
         self._passages: Iterator[Passage] | None = None
         self._notices: list[str] = []
 
@@ -39,53 +43,65 @@ class Extractor(Handler):
         if not isinstance(request := job.request, Extract):
             return super().handle(job)
         self._job = job
-        if self._passages is None and (whole := self._begin(request)):
-            return Extracted(attachment=whole)
-        batch = list(islice(self._passages or (), BATCH))
-        indexed = AttachedText(request.name, (), request.document, " ".join(self._notices))
+        try:
+            if self._passages is None and (whole := self._begin(request)):
+                return Extracted(attachment=whole)
+            batch = list(islice(self._passages or (), BATCH))
+        except MemoryError:
+            raise ParlourError(TOO_MUCH_MEMORY) from None
+        indexed = AttachedText(request.name, (), request.document, self._notice())
         return Extracted(batch, None if batch else indexed)
 
-    def _begin(self, request: Extract) -> Attachment | None:
-        from backend.documents.pictures import is_picture, read_picture
+    def _notice(self) -> str:
+        return " ".join(dict.fromkeys(self._notices))
 
-        if request.picture:
-            return read_picture(request.picture, request.name)
+    def _report(self, event: Event) -> None:
+        """Passes on progress to whichever request is running, and stops if that is cancelled."""
+        self._job.check()
+        self._job.emit(event)
+
+    def _begin(self, request: Extract) -> Attachment | None:
         if request.text:
             pages: Iterator[Passage] = iter([Passage(request.name, None, request.text)])
-        elif (path := Path(request.path)).is_dir():
-            pages = self._read_folder(path)
-        elif not path.is_file():
-            raise ParlourError(f"There is no file at {path}.")
+        elif request.picture or request.file.is_file():
+            data = request.picture or file_bytes(request.file, request.name)
+            is_shown = request.picture or (is_picture(data) and not has_pages(data, request.name))
+            if is_shown and request.sees_pictures:
+                return read_picture(data, request.name)
+            pages = read_passages(Source(request.name, data, self._notices, self._report))
+        elif request.file.is_dir():
+            pages = self._read_folder(request.file, request.name)
         else:
-            with path.open("rb") as file:
-                if is_picture(head := file.read(12)) and path.stat().st_size <= MOST_BYTES:
-                    return read_picture(head + file.read(), request.name)
-            pages = read_file(path, request.name, self._notices)
+            raise ParlourError(f"There is no file at {readable_name(str(request.file))}.")
         seen, room = [], request.room
         for page in pages:
             seen.append(page)
-            if (room := room - rough_tokens(page.text[: 8 * request.room + 8]) - 16) < 0 or len(
-                page.text
-            ) > 8 * request.room:
+            room -= rough_tokens(page.text[: 8 * request.room + 8]) + 16
+            if room < 0 or len(page.text) > 8 * request.room:
                 self._passages = cut_into_passages(chain(seen, pages))
                 return None
-        return AttachedText(request.name, tuple(seen), notice=" ".join(self._notices))
+        return AttachedText(request.name, tuple(seen), notice=self._notice())
 
-    def _read_folder(self, folder: Path) -> Iterator[Passage]:
-        files, skipped, size = list(files_below(folder)), [], 0
+    def _read_folder(self, folder: Path, name: str) -> Iterator[Passage]:
+        files, size = list(files_below(folder)), 0
+        skipped: list[str] = []
+        notices: list[str] = []
         for index, path in enumerate(files):
-            self._job.emit(Progress("Reading", index, len(files)))
+            self._report(Progress("Reading", index, len(files)))
+            inner = readable_name(path.relative_to(folder.parent).as_posix())
             try:
-                for page in read_file(
-                    path, path.relative_to(folder.parent).as_posix(), self._notices
-                ):
+                for page in read_file(path, inner, notices, self._report):
                     size += len(page.text)
                     yield page
             except (ParlourError, OSError) as error:
-                skipped.append(explain(error))
+                skipped.append(readable_name(explain(error)))
             if size > MOST_UNPACKED:
-                raise ParlourError(f"{folder.name} holds more than the limit of 1 GB of text.")
+                raise ParlourError(f"{name} holds more than the limit of 1 GB of text.")
         if not size:
-            raise ParlourError(" ".join([f"{folder.name} has no readable files.", *skipped[:1]]))
+            raise ParlourError(" ".join([f"{name} has no readable files.", *skipped[:1]]))
         if skipped:
-            self._notices += [f"{len(skipped)} files were left out.", *skipped[:NAMED_SKIPS]]
+            count = "1 file was" if len(skipped) == 1 else f"{len(skipped):,} files were"
+            self._notices += [f"{count} left out.", *skipped[:NAMED_NOTICES]]
+        self._notices += notices[:NAMED_NOTICES]
+        if len(notices) > NAMED_NOTICES:
+            self._notices.append(f"There are {len(notices) - NAMED_NOTICES:,} more such notes.")
