@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import anydoc
 
-from backend.documents.readers.markup import one_line, paragraphs, table_text
+from backend.documents.readers.markup import NUMBER, one_line, paragraphs, table_text
 from backend.documents.readers.source import Source
 from backend.errors import ParlourError
 
+LONGEST_LABEL = 80
 NUMERALS = {100: "c", 90: "xc", 50: "l", 40: "xl", 10: "x", 9: "ix", 5: "v", 4: "iv", 1: "i"}
 
 
@@ -92,8 +93,12 @@ class Writer:
             rows.append([])
             for column, slot in enumerate(slots):
                 text = self.blocks(slot.cell.blocks) if slot.cell else ""
-                if slot.origin_col == column:  # a cell that spans rows holds for each of them
-                    text = rows[slot.origin_row or 0][column]
+                if slot.origin_col == column and any(
+                    each.cell and each.cell.blocks for each in slots
+                ):
+                    # A label that spans rows holds for each of them. A figure counts once.
+                    above = rows[slot.origin_row or 0][column]
+                    text = "" if NUMBER.fullmatch(above) or len(above) > LONGEST_LABEL else above
                 rows[-1].append(text)
         cells = [cell for row in rows for cell in row if cell]
         holds_table = any("|\n|" in cell for cell in cells)

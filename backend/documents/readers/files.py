@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backend.conversation.messages import Passage
 from backend.documents.pictures import is_picture
-from backend.documents.readers.markup import spell_scripts
+from backend.documents.readers.markup import paragraphs, spell_scripts
 from backend.documents.readers.source import MOST_BYTES, Page, Source
 from backend.errors import ParlourError
 from backend.workers.jobs import Cancelled
@@ -50,6 +50,8 @@ def find_reader(source: Source) -> str:
             return "mail:read"
         if re.search(rb"(?i)<(html|table)", head):
             return "web:read"
+        if b"\0\0" in head:
+            return "old_office:read"
         if source.suffix == ".xls" and b"<?xml" not in head:
             return "separated:read"
     return next((each for ends, each in BY_SUFFIX.items() if source.suffix in ends), "plain:read")
@@ -77,6 +79,7 @@ def read_source(source: Source) -> Iterator[Page]:
             pages += 1
             if text.strip():
                 text = unicodedata.normalize("NFC", spell_scripts(text))
+                source.left_out["unreadable character"] += text.count("\ufffd")
                 yield number, text.strip("\n").rstrip()
             else:
                 blank += 1
@@ -87,12 +90,26 @@ def read_source(source: Source) -> Iterator[Page]:
             f"{source.name} is damaged ({type(error).__name__}). Save it again."
         ) from error
     if blank == pages:
-        raise ParlourError(f"{source.name} is empty, or has no readable text.")
+        why = "is empty, or has no readable text"
+        if source.omissions:
+            why = f"has no readable text, only {source.omissions}"
+        raise ParlourError(f"{source.name} {why}.")
     if blank:
         source.notices.append(
             f"{blank} of the {pages} pages of {source.name} have no readable text."
         )
-    source.note_omissions()
+    if source.omissions:
+        source.notices.append(f"Left out of {source.name}: {source.omissions}.")
+
+
+def inner_text(outer: Source, name: str, data: bytes) -> str:
+    """Reads a file that is inside another. If it cannot be read, a notice says so."""
+    try:
+        pages = read_source(Source(name, data, outer.notices, outer.on_event))
+        return paragraphs(text for _, text in pages)
+    except ParlourError as error:
+        outer.notices.append(f"A part of {outer.name} was left out: {error}")
+        return ""
 
 
 def file_bytes(path: Path, name: str) -> bytes:

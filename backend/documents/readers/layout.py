@@ -1,18 +1,16 @@
-"""Turns words at places on a page into lines, headings and tables."""
+"""Gathers words at places on a page into phrases, cells and lines."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from statistics import median
 
-from backend.documents.readers.markup import LOWERED, NUMBER, RAISED, marked, table_text
+from backend.documents.readers.markup import LOWERED, NUMBER, RAISED, marked
 
 # Distances are in heights of the text.
 CELL_GAP = 0.9
 PARAGRAPH_GAP = 0.6
-ROW_GAP = 3
-HEADING_SIZE = 1.25
+TALLEST_CELL = 10  # lines; more are a column of text
 PROSE_LENGTH = 20  # characters in a line
 LIST_MARK = re.compile(r"[^\w\s]|\(?\w{1,3}[.)]|\d+(\.\d+)+\.")
 
@@ -27,10 +25,11 @@ class Box:
     right: float
     bottom: float
     spaced: bool = True  # from the word before it
+    lines: int = 1
 
     @property
     def height(self) -> float:
-        return self.bottom - self.top
+        return (self.bottom - self.top) / self.lines
 
     @property
     def baseline(self) -> float:
@@ -76,6 +75,46 @@ def phrases(words: Iterable[Box]) -> list[Box]:
     return found
 
 
+def continues(upper: Box, lower: Box) -> bool:
+    """Says whether a phrase can be the next line of a cell. Figures are never wrapped."""
+    is_close = -0.5 < (lower.top - upper.bottom) / lower.height < PARAGRAPH_GAP
+    is_figure = NUMBER.fullmatch(upper.text) or NUMBER.fullmatch(lower.text)
+    return is_close and lower.shares_columns_with(upper) and not is_figure
+
+
+def stacked(boxes: list[Box]) -> Box:
+    left, right = min(box.left for box in boxes), max(box.right for box in boxes)
+    text, lines = " ".join(box.text for box in boxes), sum(box.lines for box in boxes)
+    return Box(text, left, boxes[0].top, right, boxes[-1].bottom, lines=lines)
+
+
+def cells(boxes: list[Box]) -> list[Box]:
+    """Joins the lines of each wrapped cell. A table is written cell by cell, left to right."""
+    done, at = boxes[:1], 1
+    while at < len(boxes):
+        last, box = done[-1], boxes[at]
+        if box.left < last.right:
+            done.append(box)
+            at += 1
+            continue
+        cell = [box]
+        for below in boxes[at + 1 : at + 1 + TALLEST_CELL]:
+            if not continues(cell[-1], below) or below.shares_columns_with(last):
+                break
+            cell.append(below)
+        start = len(done) - 1
+        while start and continues(done[start - 1], done[start]):
+            above = done[start - 1]
+            if above.shares_columns_with(box) or above.bottom < box.top + box.height / 2:
+                break
+            start -= 1
+        left, right = stacked(done[start:]), stacked(cell)
+        is_row = left.is_level_with(right) and max(left.lines, right.lines) <= TALLEST_CELL
+        done[start:] = [left, right] if is_row else [*done[start:], box]
+        at += len(cell) if is_row else 1
+    return done
+
+
 def flows(boxes: list[Box]) -> Iterator[list[Line]]:
     """Groups phrases into lines, and starts anew wherever the text goes back up the page."""
     flow: list[Line] = []
@@ -102,7 +141,7 @@ def line_beside(box: Box, lines: list[Line]) -> Line | None:
 def gather(boxes: list[Box]) -> list[Line]:
     """Makes lines in the order of writing. Cells that were written later join their row."""
     lines: list[Line] = []
-    for flow in flows(boxes):
+    for flow in flows(cells(boxes)):
         recent = lines[-200:]
         pairs = [(line, beside) for line in flow if (beside := line_beside(line[0], recent))]
         if is_prose([beside[-1] for _, beside in pairs]) or (
@@ -114,70 +153,3 @@ def gather(boxes: list[Box]) -> list[Line]:
             line.clear()
         lines += filter(None, flow)
     return lines
-
-
-def column_edges(lines: list[Line]) -> list[float]:
-    """Finds where columns begin. Fuller rows decide, so that a wide cell joins no two columns."""
-    columns: list[Box] = []
-    for line in sorted(lines, key=len, reverse=True):
-        for box in line:
-            met = [column for column in columns if box.shares_columns_with(column)]
-            if not met:
-                columns.append(replace(box))
-            elif len(met) == 1:
-                met[0].left, met[0].right = min(met[0].left, box.left), max(met[0].right, box.right)
-    return sorted(column.left for column in columns)
-
-
-def table_end(lines: list[Line], start: int) -> int:
-    """Gives the index after the last row of the table that begins at `start`."""
-    end = start
-    for at in range(start, len(lines)):
-        first = lines[at][0]
-        if (
-            at > start
-            and not -first.height < first.top - lines[at - 1][0].bottom < ROW_GAP * first.height
-        ):
-            break
-        if len(lines[at]) > 1:
-            end = at + 1
-        elif at == start or at - end > 5 or sum(map(first.shares_columns_with, lines[end - 1])) > 1:
-            break
-    return end
-
-
-def table(lines: list[Line]) -> str:
-    edges = column_edges(lines)
-    rows: list[list[str]] = []
-    for line in lines:
-        row = [""] * len(edges)
-        for box in line:
-            column = max(
-                0, bisect_right(edges, box.left + min(box.height, (box.right - box.left) / 2)) - 1
-            )
-            row[column] += " " + box.text
-        texts = [box.text for box in line]
-        is_wrapped = len(texts) < len(edges) and not any(map(NUMBER.fullmatch, texts))
-        if rows and is_wrapped and all(text[0].islower() for text in texts):
-            row = [above + cell for above, cell in zip(rows.pop(), row, strict=True)]
-        rows.append(row)
-    return table_text(rows)
-
-
-def page_text(lines: list[Line]) -> str:
-    heights = [box.height for line in lines for box in line for _ in range(len(box.text) // 8 + 1)]
-    usual = median(heights or [0])
-    texts, at = [], 0
-    while at < len(lines):
-        end = table_end(lines, at)
-        if end > at + 1:
-            texts.append(f"\n{table(lines[at:end])}\n")
-            at = end
-            continue
-        first, text = lines[at][0], "  ".join(box.text for box in lines[at])
-        gap = first.top - lines[at - 1][0].bottom
-        is_apart = not -first.height < gap < PARAGRAPH_GAP * first.height
-        is_heading = first.height > HEADING_SIZE * usual and 2 < len(text) < 100
-        texts.append("\n" * is_apart + "## " * (is_heading and text[0].isalnum()) + text)
-        at += 1
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(texts)).strip()

@@ -5,9 +5,9 @@ import email.policy
 from collections.abc import Iterator
 from email.message import EmailMessage, MIMEPart
 
+from backend.documents.readers.files import inner_text
 from backend.documents.readers.markup import one_line, paragraphs
 from backend.documents.readers.source import Page, Source
-from backend.errors import ParlourError
 
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
 
@@ -27,16 +27,9 @@ def body_text(source: Source, part: MIMEPart) -> str:
 
 
 def attachment_text(source: Source, part: MIMEPart) -> str:
-    from backend.documents.readers.files import read_source  # which imports this module by name
-
     name, data = one_line(part.get_filename() or "attachment"), part.get_payload(decode=True)
     assert isinstance(data, bytes)
-    try:
-        pages = read_source(Source(name, data, source.notices, source.on_event))
-        return paragraphs([f"# Attachment: {name}", *(text for _, text in pages)])
-    except ParlourError as error:
-        source.notices.append(f"An attachment of {source.name} was left out: {error}")
-        return f"# Attachment: {name} (not read)"
+    return f"# Attachment: {name}\n\n{inner_text(source, name, data) or '[Not read]'}"
 
 
 def part_texts(source: Source, part: MIMEPart) -> Iterator[str]:

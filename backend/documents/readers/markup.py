@@ -12,7 +12,7 @@ SCRIPTS = (
     (RAISED, "^", str.maketrans(PLAIN + "n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿ")),
     (LOWERED, "_", str.maketrans(PLAIN, "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎")),
 )
-CLEAR_ON_THE_LINE = re.compile(r"st|nd|rd|th|\[.*\]|\W*")
+CLEAR_ON_THE_LINE = re.compile(r"st|nd|rd|th|[\[(].*[\])]|\W*")
 NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 YEAR = re.compile(r"(19|20)\d\d")
 ROWS_TO_FIND_HEADING = 30
@@ -87,7 +87,7 @@ def table_lines(rows: Iterable[Iterable[str]], has_heading: bool | None = None) 
     if has_heading is None:
         counts = [sum(map(bool, row)) for row in first]
         titles = next((at for at, count in enumerate(counts) if count > 1), 0)
-        for at in range(titles, min(titles + 5, len(first) - 1)):
+        for at in range(titles, len(first) - 1):
             if 2 * counts[at] > max(counts):
                 titles = at if is_heading(first[at], width) else titles
                 break

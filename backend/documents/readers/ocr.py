@@ -1,6 +1,7 @@
 """Reads the writing in a picture, with the Tesseract that is built into liteparse."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from statistics import median
@@ -10,9 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from backend.documents.pictures import frames, is_picture
-from backend.documents.readers.layout import PROSE_LENGTH, Box, Line, page_text, phrases
+from backend.documents.readers.layout import PROSE_LENGTH, Box, Line, phrases
 from backend.documents.readers.markup import paragraphs
 from backend.documents.readers.ocr_languages import languages
+from backend.documents.readers.page_text import page_text
 from backend.documents.readers.source import Page, Source
 from backend.errors import ParlourError
 from backend.workers.messages import Progress
@@ -58,11 +60,17 @@ def find_words(picture: Image.Image) -> tuple[list[Box], int]:
         if len(item.text) > 2
     )
     # Boxes hug the ink, so that "one" is lower than "Type": all get the height of a line.
-    reach = 0.6 * median([item.height for item in found] or [0])
-    middles = ((item, item.y + item.height / 2) for item in found)
-    return [
-        Box(i.text.strip(), i.x, y - reach, i.x + i.width, y + reach) for i, y in middles
-    ], score
+    reach = 0.7 * median([item.height for item in found] or [0])
+    return [box for item in found for box in between_rules(item, reach)], score
+
+
+def between_rules(item: liteparse.TextItem, reach: float) -> Iterator[Box]:
+    """Splits a phrase at a table's upright rules, which are read as bars. So is the word I."""
+    text = re.sub(r"(?<!\S)\|(?=['’]| [a-z])", "I", item.text)
+    middle, letter = item.y + item.height / 2, item.width / len(text)
+    for piece in re.finditer(r"[^|\s](?:[^|]*[^|\s])?", text):
+        left, right = (item.x + letter * at for at in piece.span())
+        yield Box(piece[0], left, middle - reach, right, middle + reach)
 
 
 def rows(words: list[Box]) -> list[Line]:

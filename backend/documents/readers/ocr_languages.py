@@ -57,7 +57,8 @@ def languages() -> Iterator[tuple[Path, str]]:
     if not CARRIED.is_file():
         raise ImportError(f"{CARRIED} is missing")
     others = other_languages()
-    names = "+".join(file.stem for file in (*others, CARRIED))
+    stems = [file.stem for file in (CARRIED, *others)]
+    names = "+".join(sorted(stems, key=lambda stem: not stem.startswith(user_languages())))
     folder = (others or [CARRIED])[0].parent
     if (folder / CARRIED.name).is_file():
         yield folder, names

@@ -1,7 +1,7 @@
 """DOC, XLS, XLSB and PPT. anydoc reads the text, and office-oxide finds what that lacks."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import anydoc
 import office_oxide
@@ -12,6 +12,12 @@ from backend.documents.readers.source import Page, Source
 from backend.errors import ParlourError
 
 MARKS = {"superscript": RAISED, "subscript": LOWERED}
+NAMES: dict[str, Literal["doc", "xls", "ppt"]] = {"doc": "doc", "xlsx": "xls", "ppt": "ppt"}
+LIMITS = {
+    "doc": "any text boxes and equations are left out, and hidden text is read",
+    "xlsx": "any hidden rows, charts and text boxes are left out",
+    "ppt": "any charts, equations and slide numbers are left out",
+}
 CONTEXT = 12  # characters before a raised span, by which it is found again
 
 
@@ -55,22 +61,21 @@ def read(source: Source) -> Iterator[Page]:
     if "EncryptedPackage".encode("utf-16-le") in source.data:
         raise source.locked()
     kind = anydoc.format_from_bytes(source.data)
-    if kind not in ("doc", "ppt", "xlsx"):
+    if kind is None or kind not in LIMITS:
         raise ParlourError(
             f"{source.name} is a kind of Office file that Parlour cannot read. "
             "Save it as PDF, or an email as EML."
         )
     text = document_text(source, source.data, kind)
     try:
-        second = office_oxide.Document.from_bytes(source.data, "xls" if kind == "xlsx" else kind)
-        sections = second.to_ir()["sections"]
+        sections = office_oxide.Document.from_bytes(source.data, NAMES[kind]).to_ir()["sections"]
     except office_oxide.OfficeOxideError:
         source.notices.append(f"Any headers and comments in {source.name} were left out.")
         sections = []
     if kind == "xlsx":
         source.left_out["hidden sheet"] += sum(bool(each.get("hidden")) for each in sections)
-        source.notices.append(f"Any hidden rows and charts in {source.name} were left out.")
         sections = [each for each in sections if not each.get("hidden")]
+    source.notices.append(f"{source.name} is in a binary Office format, so {LIMITS[kind]}.")
     remarks = [node for node in nodes(sections) if node.get("author") is not None]
     comments = [comment(node["author"], plain_text(node)) for node in remarks]
     body = with_scripts(text, sections)

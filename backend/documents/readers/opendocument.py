@@ -86,6 +86,8 @@ def read(source: Source) -> Iterator[Page]:
     slides = content.findall(".//{*}presentation/{*}page")
     for slide in slides:
         slide.insert(0, add_text_box(slide, NEW_SLIDE))
+    for footer in content.iter("{*}footer-decl") if slides else ():
+        add_text_box(slides[0], aside("Footer", footer.text or ""))
     package.save("content.xml", content)
     text = document_text(source, package.to_bytes(), kind)
     if slides:

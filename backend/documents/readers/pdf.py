@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-from backend.documents.readers.layout import Box, Line, gather, page_text, phrases
+from backend.documents.readers.layout import Box, Line, gather, phrases
 from backend.documents.readers.markup import paragraphs
+from backend.documents.readers.page_text import page_text
 from backend.documents.readers.pdf_annotations import Annotations
 from backend.documents.readers.pdf_words import LINE_END_HYPHEN, TextLayer, upright
 from backend.documents.readers.source import MOST_PAGES, Page, Source
@@ -15,7 +16,7 @@ from backend.errors import ParlourError
 from backend.workers.messages import Progress
 
 UNREADABLE = re.compile("[\0-\x08\x0e-\x1f\ufffd\ue000-\uf8ef]")
-BROKEN_WORD = re.compile(f"(\\w*){LINE_END_HYPHEN}(?:\n*(?:## )?(\\w+))?")
+BROKEN_WORD = re.compile(f"(\\w*){LINE_END_HYPHEN}(?:\\s*(?:## )?(\\w+))?")
 LONGEST_STAMP = 400  # characters
 SCAN_SHARE = 0.25  # of the page, under pictures
 OUTLINED_TEXT = 30  # shapes, on a page with next to no text

@@ -1,5 +1,6 @@
 """The words of a PDF page with their places, in the order in which they were written."""
 
+import cmath
 import ctypes
 import math
 import re
@@ -17,11 +18,8 @@ LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", 
 Rectangle = tuple[float, float, float, float]  # left, bottom, right and top, as in a PDF
 
 
-def upright(text: str, place: Rectangle, turns: int = 0) -> Box:
-    """Gives a box as it lies once the page is turned so that its text reads rightward."""
+def upright(text: str, place: Rectangle) -> Box:
     left, bottom, right, top = place
-    for _ in range(turns):
-        left, bottom, right, top = -top, left, -bottom, right
     return Box(text, left, -top, right, -bottom)
 
 
@@ -33,7 +31,8 @@ class TextLayer:
     def __init__(self, page: pypdfium2.PdfPage, rules: list[Box]) -> None:
         """`rules` are the page's level strokes, some of which may strike out text."""
         self._layer, self._rules = page.get_textpage(), rules
-        self._place = pdfium.FS_RECTF()
+        self._place, self._matrix = pdfium.FS_RECTF(), pdfium.FS_MATRIX()
+        self._x, self._y = ctypes.c_double(), ctypes.c_double()
         count = self._layer.count_chars()
         text = self._layer.get_text_range(errors="replace") if count else ""
         if len(text) != count:  # then its indices are not pdfium's
@@ -45,9 +44,7 @@ class TextLayer:
         """Gives whole words, or their letters where those differ in size or are struck out."""
         for word in WORD.finditer(self.text):
             start, end = word.span()
-            angle = pdfium.FPDFText_GetCharAngle(self._layer.raw, start)
-            turns = round(angle / (math.pi / 2)) % 4
-            first, last = self._letter(start, turns), self._letter(end - 1, turns)
+            first, last = self._letter(start), self._letter(end - 1)
             whole = Box(
                 word[0],
                 min(first.left, last.left),
@@ -59,15 +56,15 @@ class TextLayer:
             is_simple = word[0].isalpha() or word[0].isdigit() or len(word[0]) == 1
             pieces = [whole]
             if not (is_even and is_simple) or self._is_struck(whole):
-                pieces = self._pieces(start, end, turns)
+                pieces = self._pieces(start, end)
             for piece in pieces:
                 piece.text = piece.text.translate(LIGATURES)
                 yield piece
 
-    def _pieces(self, start: int, end: int, turns: int) -> list[Box]:
+    def _pieces(self, start: int, end: int) -> list[Box]:
         pieces: list[Box] = []
         for at in range(start, end):
-            letter = self._letter(at, turns)
+            letter = self._letter(at)
             if self._is_struck(letter):
                 letter.text = f"~~{letter.text}~~"
             last = pieces[-1] if pieces else letter
@@ -79,10 +76,22 @@ class TextLayer:
                 pieces.append(letter)
         return pieces
 
-    def _letter(self, at: int, turns: int) -> Box:
-        place = self._place
-        pdfium.FPDFText_GetLooseCharBox(self._layer.raw, at, ctypes.byref(place))
-        return upright(self.text[at], (place.left, place.bottom, place.right, place.top), turns)
+    def _letter(self, at: int) -> Box:
+        """Gives a letter's box as it lies once the page is turned for it to read rightward."""
+        layer, place, matrix = self._layer.raw, self._place, self._matrix
+        pdfium.FPDFText_GetLooseCharBox(layer, at, place)
+        pdfium.FPDFText_GetMatrix(layer, at, matrix)
+        pdfium.FPDFText_GetCharOrigin(layer, at, self._x, self._y)
+        turn = cmath.rect(1, -math.atan2(matrix.b, matrix.a))
+        origin = complex(self._x.value, self._y.value) * turn
+        across, up = place.right - place.left, place.top - place.bottom
+        width, height = (across, up) if abs(turn.real) > abs(turn.imag) else (up, across)
+        # The font's size is truer than its box, which is tall in fonts of symbols.
+        size = 1.15 * pdfium.FPDFText_GetFontSize(layer, at) * math.hypot(matrix.c, matrix.d)
+        if not height / 4 < size < height * 2:
+            size = max(height, 0.1)
+        bottom = 0.2 * size - origin.imag
+        return Box(self.text[at], origin.real, bottom - size, origin.real + width, bottom)
 
     def _is_struck(self, box: Box) -> bool:
         high, low = box.top + 0.42 * box.height, box.top + 0.66 * box.height

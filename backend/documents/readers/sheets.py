@@ -81,6 +81,8 @@ class Workbook:
         drawing = self._package.linked(name, "drawing")
         for kind, noun in DRAWN.items():
             self._source.left_out[noun] += len(self._package.links(drawing, kind))
+        for kind in ("oleObject", "package"):
+            self._source.left_out["embedded file"] += len(self._package.links(name, kind))
         for line in self._package.xml(drawing).iter("{*}p"):
             yield "".join(text.text or "" for text in line.iter("{*}t"))
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from lxml import etree
 
 from backend.documents.readers.blocks import document_text
-from backend.documents.readers.markup import LOWERED, RAISED, comment, paragraphs
-from backend.documents.readers.package import Element, Package, add_child, surround
+from backend.documents.readers.markup import LOWERED, RAISED, aside, comment, paragraphs
+from backend.documents.readers.package import Element, Package, add_child, attribute, surround
 from backend.documents.readers.source import Page, Source
 
 NEW_SLIDE = "\uf8f4"  # anydoc runs the slides together, so each is made to begin with this
@@ -37,11 +37,27 @@ def comments(package: Package, name: str) -> str:
     return paragraphs(comment(None, text) for text in texts)
 
 
+def fixed_texts(package: Package, name: str) -> Iterator[str]:
+    """Gives a slide's footer, and the text that its layout and its master put on it."""
+    layout = package.linked(name, "slideLayout")
+    for part in (name, layout, package.linked(layout, "slideMaster")):
+        for shape in package.xml(part).iter("{*}sp"):
+            role = shape.find(".//{*}ph")
+            is_footer = attribute(role, "type") == "ftr"
+            if is_footer if part == name else role is None:
+                text = " ".join(each.text or "" for each in shape.iter("{*}t"))
+                yield aside("Footer" if is_footer else "Background", text)
+
+
 def read(source: Source) -> Iterator[Page]:
     package = Package(source)
     names = [name for _, name in package.listed(package.linked("", "officeDocument"), "sldId")]
     for name in names:
         prepare(slide := package.xml(name))
         package.save(name, slide)
+    said: set[str] = set()
     for number, text in numbered_slides(document_text(source, package.to_bytes(), "pptx")):
-        yield number, paragraphs([text.strip(), comments(package, names[number - 1])])
+        name = names[number - 1]
+        fixed = [each for each in fixed_texts(package, name) if each not in said]
+        said.update(fixed)
+        yield number, paragraphs([text.strip(), *fixed, comments(package, name)])

@@ -34,12 +34,11 @@ class Source:
             self.notices.append(notice)
         return text
 
-    def note_omissions(self) -> None:
-        """Adds one notice that names all that was left out."""
+    @property
+    def omissions(self) -> str:
+        """Names all that was left out, as in "2 pictures, 1 hidden sheet"."""
         counts = (+self.left_out).items()
-        things = [f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts]
-        if things:
-            self.notices.append(f"Left out of {self.name}: {', '.join(things)}.")
+        return ", ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in counts)
 
     def locked(self) -> ParlourError:
         return ParlourError(f"{self.name} is protected by a password. Save a copy without one.")

@@ -7,7 +7,15 @@ from lxml import etree, html
 
 from backend.documents.readers.blocks import document_text
 from backend.documents.readers.markup import LOWERED, RAISED
-from backend.documents.readers.package import Element, Package, replace_with_text, surround, zipped
+from backend.documents.readers.package import (
+    Element,
+    Package,
+    add_child,
+    local_name,
+    replace_with_text,
+    surround,
+    zipped,
+)
 from backend.documents.readers.source import Page, Source
 from backend.errors import ParlourError
 
@@ -30,6 +38,18 @@ def form_value(field: Element) -> str:
     return f" {', '.join(each.text or '' for each in chosen) or field.get('value', '')} "
 
 
+def gather_into_items(listing: Element) -> None:
+    """Moves what lies loose in a list, such as another list, into an item."""
+    item = None
+    for child in list(listing.iterchildren(etree.Element)):
+        if local_name(child) == "li":
+            item = child
+            continue
+        if item is None:
+            child.addprevious(item := add_child(listing, "li"))
+        item.append(child)
+
+
 def shifted_classes(css: str) -> dict[str, str]:
     """Finds the classes that raise or lower their text."""
     rules = (rule.rpartition("{") for rule in css.split("}"))
@@ -45,7 +65,7 @@ def prepare(root: Element, css: str = "") -> None:
     """Writes into the text what anydoc would drop or flatten."""
     classes = shifted_classes(css + "".join(each.text or "" for each in root.iter("{*}style")))
     for element in list(root.iterdescendants(etree.Element)):
-        tag = element.tag.rpartition("}")[2]
+        tag = local_name(element)
         if tag == "span":
             shifts = SHIFT.findall(element.get("style", ""))
             shifts += [
@@ -58,6 +78,8 @@ def prepare(root: Element, css: str = "") -> None:
             replace_with_text(element, form_value(element))
         elif tag in ("sup", "super", "sub"):
             surround(element, LOWERED if tag == "sub" else RAISED)
+        elif tag in ("ul", "ol"):
+            gather_into_items(element)
         elif tag == "br" and next(element.iterancestors("{*}pre"), None) is not None:
             replace_with_text(element, "\n")
 

@@ -1,13 +1,38 @@
 """DOCX. What anydoc would drop or flatten is written into the text beforehand."""
 
 from collections.abc import Iterator
+from pathlib import PurePath
+
+from lxml import etree
 
 from backend.documents.readers.blocks import document_text
+from backend.documents.readers.files import inner_text
 from backend.documents.readers.markup import LOWERED, RAISED, aside, comment, paragraphs
 from backend.documents.readers.package import Element, Package, add_child, attribute, surround
 from backend.documents.readers.source import Page, Source
 
 MARKS = {"superscript": RAISED, "subscript": LOWERED}
+# Most of a file's elements, and so most of anydoc's memory.
+LOOKS = [
+    "{*}" + name
+    for name in [
+        "rFonts",
+        "sz",
+        "szCs",
+        "lang",
+        "color",
+        "b",
+        "bCs",
+        "i",
+        "iCs",
+        "spacing",
+        "jc",
+        "ind",
+        "proofErr",
+        "tcBorders",
+        "shd",
+    ]
+]
 OFF = ("0", "false", "off")
 
 
@@ -81,7 +106,7 @@ def prepare(source: Source, package: Package, main: str) -> None:
             insert_run(reference.getparent(), f" {comments.get(attribute(reference, 'id'), '')} ")
         for field in list(part.iter("{*}ffData")):
             insert_run(field.getparent().getparent(), form_value(field))
-        source.left_out["embedded document"] += len(part.findall(".//{*}altChunk"))
+        etree.strip_elements(part, *LOOKS)
         package.save(name, part)
 
 
@@ -90,4 +115,9 @@ def read(source: Source) -> Iterator[Page]:
     main = package.linked("", "officeDocument") or "word/document.xml"
     prepare(source, package, main)
     headers, footers = (margins(source, package, main, kind) for kind in ("header", "footer"))
-    yield None, paragraphs([*headers, document_text(source, package.to_bytes(), "docx"), *footers])
+    body = document_text(source, package.to_bytes(), "docx")
+    inserted = (  # web pages and the like, which Word converts only when it opens the file
+        inner_text(source, PurePath(name).name, package.archive.read(name))
+        for name in package.links(main, "aFChunk").values()
+    )
+    yield None, paragraphs([*headers, body, *inserted, *footers])
