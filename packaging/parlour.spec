@@ -18,6 +18,7 @@ found = Analysis(
     binaries=contents.engine_libraries(),
     datas=[
         *contents.own_data(),
+        *contents.ocr_files(),
         (str(notices), "resources"),
         *(file for name in contents.WITH_DATA for file in collect_data_files(name)),
         *(file for name in contents.WITH_METADATA for file in copy_metadata(name)),

@@ -7,12 +7,12 @@ from itertools import groupby, pairwise
 from statistics import median
 
 import liteparse
-import numpy as np
 from PIL import Image, ImageOps
 
 from backend.documents.pictures import frames, is_picture
 from backend.documents.readers.layout import PROSE_LENGTH, Box, Line, phrases
 from backend.documents.readers.markup import paragraphs
+from backend.documents.readers.ocr_cleaning import cleaned, straightened, without_rules
 from backend.documents.readers.ocr_languages import languages
 from backend.documents.readers.page_text import page_text
 from backend.documents.readers.source import Page, Source
@@ -20,27 +20,15 @@ from backend.errors import ParlourError
 from backend.workers.messages import Progress
 
 LONGEST_SIDE = 4000
-SMALL_SIDE = 2000  # a smaller picture is doubled, since a screen's letters are too small
 DPI = 250
 SURE = 0.8  # of Tesseract's confidence in a word
 
 
-def straightened(picture: Image.Image) -> Image.Image:
-    """Turns a page by the few degrees that make its lines most distinct."""
-    ink = ImageOps.invert(ImageOps.contain(picture, (800, 800)))
-    paper = int(np.median(np.asarray(ink)))
-
-    def distinctness(degrees: float) -> float:
-        turned = ink.rotate(degrees, Image.Resampling.BILINEAR, fillcolor=paper)
-        return float(np.square(np.diff(np.asarray(turned).sum(axis=1, dtype=float))).sum())
-
-    best = max(sorted((step / 4 for step in range(-20, 21)), key=abs), key=distinctness)
-    return picture.rotate(best, Image.Resampling.BICUBIC, expand=True, fillcolor=255 - paper)
-
-
 def find_words(picture: Image.Image) -> tuple[list[Box], int]:
     """Gives the words, and a score: the letters that it is sure of, less those that it is not."""
-    straightened(picture).save(page := io.BytesIO(), "PDF", resolution=DPI, quality=95)
+    without_rules(straightened(picture)).save(
+        page := io.BytesIO(), "PDF", resolution=DPI, quality=95
+    )
     with languages() as (folder, names):
         parser = liteparse.LiteParse(
             ocr_backend="tesseract",
@@ -115,11 +103,7 @@ def reading_order(words: list[Box]) -> list[Line]:
 
 def recognise(picture: Image.Image) -> str:
     """Gives a picture's writing, whichever way up it is, or nothing if it has none."""
-    grey = picture.convert("L")
-    if max(grey.size) < SMALL_SIDE:
-        grey = ImageOps.scale(grey, 2)
-    if np.median(np.asarray(grey)) < 110:  # light letters on a dark ground
-        grey = ImageOps.invert(grey)
+    grey = cleaned(picture)
     best: tuple[list[Box], int] = ([], 0)
     for degrees in (0, 90, 270, 180):
         words, score = find_words(grey.rotate(degrees, expand=True))

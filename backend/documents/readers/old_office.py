@@ -16,7 +16,7 @@ NAMES: dict[str, Literal["doc", "xls", "ppt"]] = {"doc": "doc", "xlsx": "xls", "
 LIMITS = {
     "doc": "any text boxes and equations are left out, and hidden text is read",
     "xlsx": "any hidden rows, charts and text boxes are left out",
-    "ppt": "any charts, equations and slide numbers are left out",
+    "ppt": "any charts, equations and background text are left out",
 }
 CONTEXT = 12  # characters before a raised span, by which it is found again
 

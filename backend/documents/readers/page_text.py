@@ -69,17 +69,18 @@ def table(lines: list[Line]) -> str:
     return table_text(rows)
 
 
-def unstretched(line: Line) -> Line:
+def unstretched(line: Line, below: Line) -> Line:
     """Joins the words of a justified line, whose even gaps are as wide as those between cells."""
     gaps = [right.left - left.right for left, right in pairwise(line)]
     is_even = len(gaps) > 1 and max(gaps) < min(1.3 * min(gaps), 2.5 * line[0].height)
-    if is_even and any(box.text[0].islower() for box in line):
+    heads_columns = len(line) == len(below) and all(map(Box.shares_columns_with, line, below))
+    if is_even and not heads_columns and any(box.text[0].islower() for box in line):
         return [replace(line[0], text=" ".join(box.text for box in line), right=line[-1].right)]
     return line
 
 
 def page_text(lines: list[Line]) -> str:
-    lines = list(map(unstretched, lines))
+    lines = list(map(unstretched, lines, [*lines[1:], []]))
     heights = [box.height for line in lines for box in line for _ in range(len(box.text) // 8 + 1)]
     usual = sorted(heights)[len(heights) * 3 // 4] if heights else 0
     texts, at = [], 0

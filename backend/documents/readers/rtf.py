@@ -44,7 +44,7 @@ def with_marks(rtf: str) -> Iterator[str]:
             at += int(token[2] or 0)
             written = rtf[token.start() : at]
         elif word[:6] in LABELS:
-            written = f"{escaped(ASIDE[0])}{LABELS[word[:6]]}:"
+            written = f" {escaped(ASIDE[0])}{LABELS[word[:6]]}:"
             group.aside_end = escaped(ASIDE[1]) + "\\par " * (word != "annotation")
         elif word:
             start, end = STYLES[word] if word in STYLES and token[2] != "0" else ("", "")

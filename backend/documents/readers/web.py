@@ -25,6 +25,7 @@ BOOK = {
 }
 XML_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 CONTROLS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(x0*1?[0-8bcef]|0*[0-8]);", re.I)
+BLOCKS = ["{*}" + tag for tag in ("p", "div", "table", "ul", "ol", "pre", "h1", "h2", "h3")]
 SHIFT = re.compile(r"vertical-align:\s*(super|sub)")
 
 
@@ -78,6 +79,8 @@ def prepare(root: Element, css: str = "") -> None:
             replace_with_text(element, form_value(element))
         elif tag in ("sup", "super", "sub"):
             surround(element, LOWERED if tag == "sub" else RAISED)
+        elif tag in ("p", "a") and next(element.iterdescendants(*BLOCKS), None) is not None:
+            element.tag = element.tag.removesuffix(tag) + "div"  # or it would become one line
         elif tag in ("ul", "ol"):
             gather_into_items(element)
         elif tag == "br" and next(element.iterancestors("{*}pre"), None) is not None:
@@ -99,6 +102,8 @@ def html_text(source: Source, page: str) -> str:
             kept = {k: v for k, v in element.items() if XML_NAME.fullmatch(k) and k != "xmlns"}
             element.attrib.clear()
             element.attrib.update(kept)
+    for picture in root.iter("img"):
+        picture.set("src", "about:blank")  # anydoc passes over one whose file is not in the book
     prepare(root)
     chapter = etree.tostring(root, encoding="utf-8")
     return document_text(source, zipped({**BOOK, "page.xhtml": chapter}), "epub")

@@ -103,7 +103,7 @@ def prepare(source: Source, package: Package, main: str) -> None:
     for name in filter(None, [main, *notes]):
         spell_out_runs(source, part := package.xml(name), styles)
         for reference in list(part.iter("{*}commentReference")):
-            insert_run(reference.getparent(), f" {comments.get(attribute(reference, 'id'), '')} ")
+            insert_run(reference.getparent(), f" {comments.get(attribute(reference, 'id'), '')}")
         for field in list(part.iter("{*}ffData")):
             insert_run(field.getparent().getparent(), form_value(field))
         etree.strip_elements(part, *LOOKS)
