@@ -18,7 +18,7 @@ found = Analysis(
     binaries=contents.engine_libraries(),
     datas=[
         *contents.own_data(),
-        *contents.ocr_files(),
+        *contents.ocr_data(),
         (str(notices), "resources"),
         *(file for name in contents.WITH_DATA for file in collect_data_files(name)),
         *(file for name in contents.WITH_METADATA for file in copy_metadata(name)),
@@ -27,6 +27,7 @@ found = Analysis(
     excludes=list(contents.UNUSED_MODULES),
 )
 files = [entry for entry in (*found.binaries, *found.datas) if contents.is_wanted(*entry[:2])]
+files = [contents.without_jbig(entry, Path(workpath)) for entry in files]
 code = PYZ(found.pure)
 
 

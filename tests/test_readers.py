@@ -10,6 +10,7 @@ import sys
 import zipfile
 from contextlib import aclosing
 from email.message import EmailMessage
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -415,6 +416,21 @@ def test_a_crooked_or_turned_scan_is_read(tmp_path, degrees):
     assert text_of(tmp_path / "a.png") == LETTER
 
 
+def test_a_scanned_table_keeps_its_shaded_heading_and_its_lone_digits(tmp_path):
+    rows = [("Part", "Count", "Total"), ("Bolt", "7", "(81)"), ("Washer", "4", "950")]
+    page = Image.new("L", (1240, 600), "white")
+    pen = ImageDraw.Draw(page)
+    for y, x in np.ndindex(3, 3):
+        left, top = 100 + 300 * x, 100 + 70 * y
+        pen.rectangle((left, top, left + 300, top + 70), 255 if y else 170, 0, 2)
+        pen.text((left + 20, top + 20), rows[y][x], 0, ImageFont.load_default(28))
+    page.save(tmp_path / "a.png")
+    assert (
+        text_of(tmp_path / "a.png")
+        == "|Part|Count|Total|\n|---|---|---|\n|Bolt|7|(81)|\n|Washer|4|950|"
+    )
+
+
 def test_a_scan_in_two_columns_is_read_one_after_the_other(tmp_path):
     left, right = (
         "\n".join([f"The {side} column has these words"] * 5) for side in ("first", "other")
@@ -466,11 +482,16 @@ def test_ocr_uses_the_system_languages_and_of_many_the_users_own(tmp_path, monke
     assert chosen("fra", "ita", "spa") == {"eng", "spa"}
 
 
-def test_bundles_carry_english_and_the_ocr_engines_library():
+def test_bundles_carry_english_and_ocr_works_without_the_library_under_the_gpl(tmp_path):
     contents = runpy.run_path(str(Path(__file__).parent.parent / "packaging/contents.py"))
-    carried = {folder: Path(source) for source, folder in contents["ocr_files"]()}
-    assert carried["share/tessdata"].samefile(ocr_languages.CARRIED)
-    assert carried["liteparse"].is_file()
+    assert contents["ocr_data"]() == [(str(ocr_languages.CARRIED), "share/tessdata")]
+    (jbig,) = (each for each in metadata.files("tesserocr") if "jbig" in each.name)
+    _, stand_in, _ = contents["without_jbig"]((str(jbig), str(jbig.locate()), "BINARY"), tmp_path)
+    log = tmp_path / "calls"
+    preload = ("-E", f"LD_PRELOAD={stand_in}", "-E", "LD_BIND_NOW=1")
+    read_apart(scanned_pdf(tmp_path / "a.pdf"), "strace", "-fqqo", log, "-e", "openat", *preload)
+    assert "tesserocr.libs/libtiff" in log.read_text()
+    assert "tesserocr.libs/libjbig" not in log.read_text()
 
 
 def read_apart(path, *wrapper):
@@ -491,7 +512,7 @@ def test_ocr_opens_no_socket_and_starts_no_program(tmp_path):
 
 
 def test_plain_text_loads_no_readers_library(tmp_path):
-    libraries = {"anydoc", "liteparse", "lxml", "office_oxide", "PIL", "pypdfium2"}
+    libraries = {"anydoc", "tesserocr", "lxml", "office_oxide", "PIL", "pypdfium2"}
     assert not libraries & read_apart(written(tmp_path / "a.txt", "Hello"))
 
 

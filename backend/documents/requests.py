@@ -13,7 +13,9 @@ from backend.workers.messages import Request
 from backend.workers.worker import Program
 
 EXTRACTOR = Program(
-    "backend.documents.extractor:Extractor", last_words={LAST_WORDS: TOO_MUCH_MEMORY}
+    "backend.documents.extractor:Extractor",
+    environment={"OMP_THREAD_LIMIT": "1"},  # Tesseract's threads mostly wait for each other
+    last_words={LAST_WORDS: TOO_MUCH_MEMORY},
 )
 ESCAPED = "\0"  # begins a path in hexadecimal; no real path holds it
 

@@ -1,13 +1,14 @@
-"""Reads the writing in a picture, with the Tesseract that is built into liteparse."""
+"""Reads the writing in a picture, with Tesseract."""
 
-import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
+from typing import NamedTuple
 
-import liteparse
-from PIL import Image, ImageOps
+import tesserocr
+from PIL import Image, ImageDraw, ImageOps
 
 from backend.documents.pictures import frames, is_picture
 from backend.documents.readers.layout import PROSE_LENGTH, Box, Line, phrases
@@ -20,45 +21,71 @@ from backend.errors import ParlourError
 from backend.workers.messages import Progress
 
 LONGEST_SIDE = 4000
-DPI = 250
-SURE = 0.8  # of Tesseract's confidence in a word
+# Tesseract's confidence in a word, out of 100.
+SURE = 80
+LEGIBLE = 30
 
 
-def find_words(picture: Image.Image) -> tuple[list[Box], int]:
-    """Gives the words, and a score: the letters that it is sure of, less those that it is not."""
-    without_rules(straightened(picture)).save(
-        page := io.BytesIO(), "PDF", resolution=DPI, quality=95
+class Word(NamedTuple):
+    box: Box
+    confidence: float
+
+    @property
+    def is_legible(self) -> bool:
+        """A doubtful figure is kept, since a gap would mislead more."""
+        return self.confidence >= LEGIBLE or sum(map(str.isdigit, self.box.text)) > 1
+
+
+def words_in(engine: tesserocr.PyTessBaseAPI, page: Image.Image, layout: int) -> list[Word]:
+    engine.SetPageSegMode(layout)
+    engine.SetImageBytes(page.tobytes(), page.width, page.height, 1, page.width)
+    words = []
+    for row in engine.GetTSVText(0).splitlines():
+        *_, left, top, width, height, confidence, text = row.split("\t")
+        if text := text.strip():
+            x, y = int(left), int(top)
+            words.append(Word(Box(text, x, y, x + int(width), y + int(height)), float(confidence)))
+    return words
+
+
+def overlooked(engine: tesserocr.PyTessBaseAPI, page: Image.Image, found: list[Word]) -> list[Word]:
+    """Reads what is left of a page as one block, since its layout may hide short cells."""
+    pen = ImageDraw.Draw(page)
+    for box, _ in found:
+        pen.rectangle((box.left - 3, box.top - 3, box.right + 3, box.bottom + 3), 255)
+    rest = words_in(engine, page, tesserocr.PSM.SINGLE_BLOCK)
+    return [each for each in rest if each.confidence > SURE and re.search(r"\w", each.box.text)]
+
+
+def find_words(engine: tesserocr.PyTessBaseAPI, picture: Image.Image) -> list[Word]:
+    """Reads a picture whichever way up it reads best."""
+    tries = []
+    for degrees in (0, 90, 270, 180):
+        page = without_rules(straightened(picture.rotate(degrees, expand=True)))
+        words = words_in(engine, page, tesserocr.PSM.AUTO)
+        tries.append((words, page))
+        if score(words) > sum(len(word.box.text) for word in words) / 3:
+            break
+    words, page = max(tries, key=lambda each: max(0, score(each[0])))
+    words += overlooked(engine, page, words)
+    is_writing = sum(len(box.text) for box, sure in words if sure > SURE) > max(2, len(words) / 4)
+    return words if is_writing else []
+
+
+def score(words: list[Word]) -> int:
+    """Counts the letters of sure, level words, less those of all others."""
+    return sum(
+        len(box.text) * (1 if confidence > SURE and box.right - box.left > box.height else -1)
+        for box, confidence in words
+        if len(box.text) > 2
     )
-    with languages() as (folder, names):
-        parser = liteparse.LiteParse(
-            ocr_backend="tesseract",
-            ocr_language=names,
-            tessdata_path=str(folder),
-            dpi=DPI,
-            num_workers=1,
-            preserve_very_small_text=True,
-            quiet=True,
-        )
-        found = [
-            item for item in parser.parse(page.getvalue()).pages[0].text_items if item.text.strip()
-        ]
-    score = sum(
-        len(item.text) * (1 if (item.confidence or 0) > SURE and item.width > item.height else -1)
-        for item in found
-        if len(item.text) > 2
-    )
-    # Boxes hug the ink, so that "one" is lower than "Type": all get the height of a line.
-    reach = 0.7 * median([item.height for item in found] or [0])
-    return [box for item in found for box in between_rules(item, reach)], score
 
 
-def between_rules(item: liteparse.TextItem, reach: float) -> Iterator[Box]:
-    """Splits a phrase at a table's upright rules, which are read as bars. So is the word I."""
-    text = re.sub(r"(?<!\S)\|(?=['’]| [a-z])", "I", item.text)
-    middle, letter = item.y + item.height / 2, item.width / len(text)
-    for piece in re.finditer(r"[^|\s](?:[^|]*[^|\s])?", text):
-        left, right = (item.x + letter * at for at in piece.span())
-        yield Box(piece[0], left, middle - reach, right, middle + reach)
+def of_one_height(words: list[Box]) -> list[Box]:
+    """Gives all words the height of a line. Their boxes hug the ink: "one" is lower than "Type"."""
+    reach = 0.7 * median([word.height for word in words] or [0])
+    middles = ((word, (word.top + word.bottom) / 2) for word in words)
+    return [replace(word, top=y - reach, bottom=y + reach) for word, y in middles]
 
 
 def rows(words: list[Box]) -> list[Line]:
@@ -102,15 +129,12 @@ def reading_order(words: list[Box]) -> list[Line]:
 
 
 def recognise(picture: Image.Image) -> str:
-    """Gives a picture's writing, whichever way up it is, or nothing if it has none."""
-    grey = cleaned(picture)
-    best: tuple[list[Box], int] = ([], 0)
-    for degrees in (0, 90, 270, 180):
-        words, score = find_words(grey.rotate(degrees, expand=True))
-        best = max(best, (words, score), key=lambda each: each[1])
-        if score > sum(len(word.text) for word in words) / 3:
-            break
-    return page_text(reading_order(best[0]))
+    """Gives a picture's writing, or nothing if it has none."""
+    with languages() as (folder, names), tesserocr.PyTessBaseAPI(str(folder), names) as engine:
+        words = find_words(engine, cleaned(picture))
+    boxes = [word.box if word.is_legible else replace(word.box, text="\ufffd") for word in words]
+    text = page_text(reading_order(of_one_height(boxes)))
+    return re.sub(r"(?<!\S)\|(?=['’]| [a-z])", "I", text)  # Tesseract's commonest slip
 
 
 def picture_texts(source: Source, data: bytes) -> Iterator[str]:

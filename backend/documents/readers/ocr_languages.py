@@ -50,15 +50,12 @@ def other_languages() -> list[Path]:
 
 @contextmanager
 def languages() -> Iterator[tuple[Path, str]]:
-    """Gives one folder, and the languages to use from it, joined as Tesseract wants them.
-
-    Every one of them is in that folder: liteparse would try to download one that is not.
-    """
+    """Gives one folder, and the languages to use from it, joined as Tesseract wants them."""
     if not CARRIED.is_file():
         raise ImportError(f"{CARRIED} is missing")
     others = other_languages()
-    stems = [file.stem for file in (CARRIED, *others)]
-    names = "+".join(sorted(stems, key=lambda stem: not stem.startswith(user_languages())))
+    # English goes last, or it would take "für" for "fur".
+    names = "+".join(file.stem for file in (*others, CARRIED))
     folder = (others or [CARRIED])[0].parent
     if (folder / CARRIED.name).is_file():
         yield folder, names
