@@ -102,7 +102,9 @@ def table_lines(rows: Iterable[Iterable[str]], has_heading: bool | None = None) 
 
 
 def table_text(rows: Iterable[Iterable[str]], has_heading: bool | None = None) -> str:
-    return "\n".join(table_lines(rows, has_heading))
+    lines = table_lines(rows, has_heading)
+    batches = iter(lambda: "\n".join(islice(lines, 1000)), "")  # a list of all would be large
+    return "\n".join(batches)
 
 
 def paragraphs(texts: Iterable[str]) -> str:

@@ -16,13 +16,15 @@ DECIMAL_COMMA = re.compile(r"\W*\d[\d. ]*,\d+\W*")
 
 def rows(text: str, separator: str) -> Iterator[list[str]]:
     """Splits a table. A quotation mark that is never closed is part of its cell."""
-    lines = io.StringIO(text)
-    while (start := lines.tell()) < len(text):
+    # Bytes, since StringIO would hold four for each character.
+    stream = io.BytesIO(data := text.encode())
+    lines = map(bytes.decode, stream)
+    while (start := stream.tell()) < len(data):
         try:
             yield next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
         except csv.Error:
-            lines.seek(start)
-            line = lines.readline().rstrip("\n")
+            stream.seek(start)
+            line = next(lines).rstrip("\n")
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             yield cells if separator == "," and line.count('"') % 2 == 0 else line.split(separator)
 
