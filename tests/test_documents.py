@@ -3,13 +3,13 @@ import zipfile
 
 import numpy as np
 import pytest
-from backend.documents.formats import read_file
 from PIL import Image
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QApplication
 
 from backend.conversation.messages import Passage, Picture
 from backend.documents.chunking import LONGEST, cut_into_passages, joined
+from backend.documents.formats import read_file
 from backend.documents.pictures import read_picture
 from backend.documents.ranking import best_excerpts, by_words
 from backend.engine.contract import Prompt, Turn
