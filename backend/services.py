@@ -11,6 +11,7 @@ from backend.chat.history import History
 from backend.chat.open_chat import OpenChat
 from backend.chat.projects import Projects
 from backend.chat.service import ChatService
+from backend.chat.sources import Sources
 from backend.chat.tools.toolbox import Toolbox
 from backend.documents.retrieval import Retrieval
 from backend.engine.budget import MemoryBudget
@@ -65,12 +66,15 @@ class Services:
         )
         self.bin = Bin(self.chats, profile.database, profile.snapshots)
         self.backups = Backups(self.history, profile.database)
+        self.sources = Sources(self.history)
         self.projects = Projects(self.chats)
         asker = Asker(self.chats, self.attacher, manager, self.projects)
         self.inference = Inference(manager, self.hosts, self.recordings, asker)
 
     def open_chat(self) -> OpenChat:
-        return OpenChat(self.chats, self.bin, self.manager, self.settings, self.tasks)
+        return OpenChat(
+            self.chats, self.bin, self.projects, self.manager, self.settings, self.tasks
+        )
 
     async def close(self) -> None:
         await self.tasks.close()

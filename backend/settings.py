@@ -151,6 +151,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     chat_model: str | None = None
     assistants: dict[str, Setup] = {}
     window: str = ""
+    collapsed_projects: tuple[str, ...] = ()
 
 
 class Option(NamedTuple):

@@ -23,7 +23,7 @@ found = Analysis(
         *(file for name in contents.WITH_DATA for file in collect_data_files(name)),
         *(file for name in contents.WITH_METADATA for file in copy_metadata(name)),
     ],
-    hiddenimports=[*contents.own_modules(), "resources", "ijson.backends.yajl2_c", "ijson.backends.python"],
+    hiddenimports=[*contents.own_modules(), "resources"],
     excludes=list(contents.UNUSED_MODULES),
 )
 files = [entry for entry in (*found.binaries, *found.datas) if contents.is_wanted(*entry[:2])]

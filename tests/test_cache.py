@@ -8,7 +8,7 @@ from backend.engine import snapshots
 from backend.engine.contract import Fit, Forget, Generate, Prepare
 from backend.engine.llama import speculation
 from backend.engine.llama.cache import Cache
-from backend.workers.wire import Start
+from backend.workers.wire import Packed, Start
 from tests.support.direct import Direct, chat, gap, prose
 from tests.support.random_models import KINDS
 
@@ -89,10 +89,10 @@ def test_more_typing_costs_only_what_was_typed(path):
 
 def test_reading_ahead_gives_way_to_another_request(path):
     model = Direct(path)
-    model.queue.obey(Start(0, Prepare(chat(prose(3000)))))
+    model.queue.obey(Start(0, Packed.of(Prepare(chat(prose(3000))))))
     job = model.queue.take(0)
     job.emit = lambda event: (
-        isinstance(event, Fit) or model.queue.obey(Start(1, Generate(chat("x"))))
+        isinstance(event, Fit) or model.queue.obey(Start(1, Packed.of(Generate(chat("x")))))
     )
     model.engine.handle(job)
     assert 0 < len(model.cache.tokens) < 200

@@ -108,7 +108,7 @@ def test_a_bad_setting_resets_only_itself(profile):
     assert profile.settings.with_suffix(".damaged").read_text() == "{oops"
 
 
-def test_the_doctor_tests_every_worker_and_quotes_no_chat(profile):
+def test_the_doctor_tests_every_worker_and_quotes_no_chat(sound, profile):
     parlour("ask", "-m", "repeater", "my secret")
     report = parlour_json("doctor")
     assert report["healthy"]

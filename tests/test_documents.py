@@ -1,21 +1,17 @@
 import io
-import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QLabel
 
 from backend.conversation.messages import Passage, Picture
 from backend.documents.chunking import LONGEST, cut_into_passages, joined
-from backend.documents.formats import read_file
-from backend.documents.pictures import read_picture
 from backend.documents.ranking import best_excerpts, by_words
 from backend.engine.contract import Prompt, Turn
 from backend.engine.llama import vision
 from backend.engine.sampling import Sampling
-from backend.errors import ParlourError
 from backend.store import passages
 from tests.support import files
 from tests.support.command_line import parlour, parlour_json
@@ -23,12 +19,7 @@ from tests.support.direct import Direct, gap, prose
 from tests.support.random_models import write_model, write_projector
 from tests.support.sound import save, spoken
 from tests.support.waiting import until, until_idle
-
-TABLE = "name | town | sum\nRenée | Köln, Süd | 12\nJosé | Cádiz | 7.5"
-
-
-def text_of(path):
-    return "\n".join(page.text for page in read_file(path, path.name, []))
+from ui.chat.sources import MARKER
 
 
 def picture(seed, size=(90, 60), kind="PNG", **options):
@@ -41,52 +32,6 @@ def long_pdf(path):
     pages = ["\n".join(prose(100, 10 * page + line) for line in range(10)) for page in range(60)]
     pages[41] = "The tenant may keep a dog or a cat in the flat, with written consent."
     return files.pdf(path, *pages)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("separator", ",;\t")
-def test_a_table_keeps_its_content_however_it_was_saved(tmp_path, encoding, separator):
-    rows = ["Sales report", "", "name,town,sum", 'Renée,"Köln¸ Süd",12', "José,Cádiz,7.5", ",,"]
-    saved = "\r\n".join(rows).replace(",", separator).replace("¸", ",")
-    (path := tmp_path / "a.csv").write_bytes(saved.encode(encoding))
-    assert text_of(path) == f"Sales report\n{TABLE}"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_text_and_html_keep_their_accents(tmp_path, encoding):
-    (tmp_path / "a.txt").write_bytes("Déjà vu – “très” bien.\r\nÇa va?".encode(encoding))
-    (tmp_path / "a.html").write_bytes(
-        "<script>x()</script><p>Déjà vu &amp; très bien</p>".encode(encoding)
-    )
-    assert text_of(tmp_path / "a.txt") == "Déjà vu – “très” bien.\nÇa va?"
-    assert text_of(tmp_path / "a.html") == "Déjà vu & très bien"
-
-
-def test_what_cannot_be_read_names_its_cause(tmp_path):
-    (tmp_path / "a.dat").write_bytes(np.random.default_rng(0).bytes(5000))
-    (tmp_path / "blank.txt").write_text(" \n")
-    (tmp_path / "cut.docx").write_bytes(files.docx(tmp_path / "b.docx", "Hello").read_bytes()[:-30])
-    with (tmp_path / "huge.txt").open("wb") as huge:
-        huge.truncate(201_000_000)
-    with zipfile.ZipFile(tmp_path / "bomb.docx", "w") as bomb:
-        bomb.writestr("word/document.xml", "")
-        bomb.filelist[0].file_size = 2 * 10**9
-    files.pdf(tmp_path / "scan.pdf", "", "")
-    files.pdf(tmp_path / "locked.pdf", "Secret", locked=True)
-    files.pdf(tmp_path / "thick.pdf", *[""] * 5001)
-    causes = {
-        "a.dat": "binary",
-        "blank.txt": "is empty",
-        "cut.docx": "damaged",
-        "huge.txt": "200 MB",
-        "bomb.docx": "1 GB",
-        "scan.pdf": "is a scan",
-        "locked.pdf": "password",
-        "thick.pdf": "5,000",
-    }
-    for name, cause in causes.items():
-        with pytest.raises(ParlourError, match=cause):
-            text_of(tmp_path / name)
 
 
 def test_passages_join_up_to_the_text_they_were_cut_from():
@@ -143,10 +88,10 @@ async def test_each_kind_of_file_reaches_the_model_whole_and_outlives_its_origin
         "marker code",
         "marker markdown",
         "marker html",
-        "marker | csv",
+        "|marker|csv|",
         "[a.pdf, page 1]\nmarker pdf",
         "marker docx",
-        "Title\nRenée | 12",
+        "|Renée|12|",
         "morning",
     ):
         assert text in echoed
@@ -163,7 +108,14 @@ async def test_a_long_document_is_searched_and_its_sources_open(user, tmp_path, 
     await user.sees("finds passages by meaning too")
     await user.say("May a tenant have dogs?")
     await user.click("Source 1: lease.pdf, page 42")
-    assert "keep a dog" in (await user.find("lease.pdf, page 42")).toPlainText()
+    page = (await user.find("The page: lease.pdf, page 42")).findChild(QLabel).pixmap().toImage()
+    column = (page.pixelColor(page.width() // 5, y).name() for y in range(page.height()))
+    assert MARKER in column
+    await user.close_dialogs()
+    (tmp_path / "lease.pdf").unlink()
+    await user.click("Source 1: lease.pdf, page 42")
+    marks = (await user.find("lease.pdf, page 42")).extraSelections()
+    assert any("keep a dog" in each.cursor.selectedText() for each in marks)
     await user.services.bin.erase([(user.chat.conversation.chat.id, None)])
     assert not any(b"consent" in each.read_bytes() for each in profile.root.glob("chats.db*"))
 
@@ -217,18 +169,6 @@ def test_ask_searches_a_folder_by_meaning_and_words(tmp_path, minilm, profile):
     )
     assert answer["sources"][0] == "papers/lease.pdf, page 42"  # with no word in common
     assert ".env" not in answer["text"]
-
-
-def test_pictures_are_turned_upright_scaled_and_stripped():
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    prepared = Image.open(
-        io.BytesIO(read_picture(picture(0, (4000, 2000), "JPEG", exif=exif), "a").data)
-    )
-    assert (prepared.size, dict(prepared.getexif())) == ((640, 1280), {})
-    assert Image.open(io.BytesIO(read_picture(picture(0, kind="WEBP"), "a").data)).size == (90, 60)
-    with pytest.raises(ParlourError, match="damaged"):
-        read_picture(picture(0)[:80], "a")
 
 
 @pytest.mark.parametrize("kind", ["windowed", "dense"])

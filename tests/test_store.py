@@ -153,6 +153,7 @@ async def test_a_released_profiles_drafts_documents_and_backups_go_on_working(pr
         )
         assert await user.services.database.read(passages.vectors, document, "repeater")
         assert (await user.services.manager.models())[0].tuning.context == 1024
+    assert [each["name"] for each in parlour_json("project")] == ["Travel", "Work"]
     (hit,) = parlour_json("search", "otters herons")
     oldest = parlour_json("backups")[-1]["name"]
     assert parlour_json("backups", "--restore", oldest)["known"] == 3

@@ -31,7 +31,7 @@ class BinPage(TabbedPage):
     async def build(self, tab: str) -> list[QWidget]:
         entries = self._entries = await self._bin.entries()
         self._empty.setVisible(bool(entries))
-        about = f"Deleted chats and messages stay here for {BIN_DAYS} days."
+        about = f"Deleted chats, messages and projects stay here for {BIN_DAYS} days."
         widgets: list[QWidget] = [label(about if entries else f"Nothing is here. {about}", "quiet")]
         widgets += map(self._card, entries[: self._most])
         if len(entries) > self._most:
@@ -42,7 +42,9 @@ class BinPage(TabbedPage):
         days = math.ceil(BIN_DAYS - (time.time() - entry.when) / 86_400)
         left = f"{counted(min(BIN_DAYS, max(1, days)), 'day')} left"
         size = counted(entry.messages, "message")
-        if entry.message is None:
+        if entry.chats is not None:
+            card = Card(entry.title, f"A project of {counted(entry.chats, 'chat')} · {left}")
+        elif entry.message is None:
             card = Card(entry.title, f"A chat of {size} · {left}")
         else:
             card = Card(entry.text or "A reply", f"{size} from “{entry.title[:60]}” · {left}")

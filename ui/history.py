@@ -37,9 +37,9 @@ class HistoryActions:
         add_action(
             menu,
             "Unpin" if chat.pinned else "Pin",
-            lambda: self._start(self._amend(chat, pinned=not chat.pinned)),
+            lambda: self._start(self.amend(chat, pinned=not chat.pinned)),
         )
-        add_action(menu, "Move to a folder…", lambda: self._start(self.file(chat)))
+        add_action(menu, "Move to a project…", lambda: self._start(self.file(chat)))
         self.add_exports(menu.addMenu("Export as"), chat)
         menu.addSeparator()
         add_action(menu, "Delete", lambda: self._start(self.delete(chat)))
@@ -54,12 +54,12 @@ class HistoryActions:
 
     async def rename(self, chat: Chat) -> None:
         if title := await ask_text(self._parent, "The chat's title", chat.title):
-            await self._amend(chat, title=title)
+            await self.amend(chat, title=title)
 
     async def file(self, chat: Chat) -> None:
-        question = "The folder's name, or nothing for none"
+        question = "The project's name, or nothing for none"
         if (folder := await ask_text(self._parent, question, chat.folder)) is not None:
-            await self._amend(chat, folder=folder)
+            await self.amend(chat, folder=folder)
 
     async def delete(self, chat: Chat) -> None:
         was_open = self._chat.conversation.chat.id == chat.id
@@ -102,7 +102,7 @@ class HistoryActions:
             outcome.summary, skipped if outcome.skipped else None, lasting=bool(outcome.skipped)
         )
 
-    async def _amend(self, chat: Chat, **changes: str | bool) -> None:
+    async def amend(self, chat: Chat, **changes: str | bool) -> None:
         await self._history.amend(chat.id, **changes)
         if chat.id == self._chat.conversation.chat.id and not self._chat.reply:
             await self._chat.reload()

@@ -23,14 +23,11 @@ class TabbedPage(QFrame):
         for caption in tabs.values():
             self.tabs.addTab(caption)
         self.tabs.currentChanged.connect(self.rebuild)
+        self.title = label(title, "title", wrap=False)
         rule = frame(row(), "rule")
         rule.setFixedHeight(1)
         head = frame(
-            column(
-                row(label(title, "title", wrap=False), None, *beside, gap=12),
-                column(self.tabs, rule, gap=0),
-                gap=16,
-            )
+            column(row(self.title, None, *beside, gap=12), column(self.tabs, rule, gap=0), gap=16)
         )
         self.tabs.setVisible(len(tabs) > 1)
         self._content = column(gap=12)

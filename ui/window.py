@@ -6,12 +6,12 @@ from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QPoint, Qt
+from PySide6.QtCore import QByteArray, QEvent, QPoint, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QMainWindow, QStackedLayout, QWidget
 
 from backend.conversation.listings import Hit
-from backend.conversation.messages import Chat, Conversation
+from backend.conversation.messages import Chat, Conversation, Project
 from backend.models.downloads import Download
 from backend.models.library import LocalModel
 from backend.services import Services
@@ -30,6 +30,7 @@ from ui.models.offers import Offers
 from ui.models.services import ModelServices
 from ui.notices import Notices
 from ui.parts import frame, passing_menu, row
+from ui.projects import ProjectActions, ProjectPage
 from ui.sidebar import Sidebar
 from ui.voice.pane import VoicePane
 
@@ -56,8 +57,24 @@ class MainWindow(QMainWindow):
         self._offers = Offers(self._models, notices)
         self._backups = BackupActions(services.backups, chat, tasks, self, notices)
         self.history = HistoryActions(services.history, services.bin, chat, tasks, self, notices)
+        self.projects = ProjectActions(
+            services.projects,
+            services.bin,
+            tasks,
+            self,
+            notices,
+            self.show_project,
+            self._new_chat_in,
+        )
         self.sidebar = Sidebar(
-            services.history, services.downloads, chat, tasks, self.new_chat, self.show_page
+            services.history,
+            services.projects,
+            services.settings,
+            services.downloads,
+            chat,
+            tasks,
+            self.new_chat,
+            self.show_page,
         )
         self.pane = self._build_chat_pane()
         self.pages: dict[str, QWidget] = {"chat": self.pane}
@@ -69,7 +86,9 @@ class MainWindow(QMainWindow):
             self.resize(1200, 760)
         build_menus(self.menuBar(), self, chat, self.pane, self.history, services.settings, tasks)
         self.sidebar.chosen.connect(self._open)
-        self.sidebar.menu_wanted.connect(self._show_chat_menu)
+        self.sidebar.menu_wanted.connect(self._show_row_menu)
+        self.sidebar.moved.connect(self._move)
+        services.projects.progressed.connect(self.pane.composer.show_progress)
         self.pane.composer.editor.attached.connect(self._take)
         services.tasks.failed.connect(self._warn)
         chat.refused_elsewhere.connect(self._point_to_refused)
@@ -117,6 +136,14 @@ class MainWindow(QMainWindow):
             self.sidebar.show()  # it is the way back
         return self.pages[name]
 
+    def new_project(self) -> None:
+        self._start(self.projects.create())
+
+    def show_project(self, project: Project) -> None:
+        page = self.show_page("project")
+        assert isinstance(page, ProjectPage)
+        page.show_project(project)
+
     def toggle_sidebar(self) -> None:
         self.sidebar.setVisible(self.sidebar.isHidden())
 
@@ -130,6 +157,9 @@ class MainWindow(QMainWindow):
         self.pane.composer.voice.press()
 
     def take_files(self, paths: Sequence[Path]) -> None:
+        if isinstance(page := self._stack.currentWidget(), ProjectPage):
+            page.follow(paths)
+            return
         for path in paths:
             self._take(path)
 
@@ -147,6 +177,11 @@ class MainWindow(QMainWindow):
     def resizeEvent(self, event: QResizeEvent) -> None:
         if (narrow := event.size().width() < NARROW) != (0 <= event.oldSize().width() < NARROW):
             self.sidebar.setVisible(not narrow or not self.pane.isVisible())
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.chat.follow_project()  # the user may have been changing its files
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.ignore()  # the app closes it, once everything is saved
@@ -181,7 +216,16 @@ class MainWindow(QMainWindow):
             setup.toggle,
             self.toggle_sidebar,
         )
-        return ChatPane(chat, tasks, self.notices, header, composer, setup, self._build_welcome)
+        return ChatPane(
+            chat,
+            services.sources,
+            tasks,
+            self.notices,
+            header,
+            composer,
+            setup,
+            self._build_welcome,
+        )
 
     def _build_welcome(self) -> QWidget:
         from ui.models.welcome import Welcome  # only a first run needs it
@@ -196,6 +240,10 @@ class MainWindow(QMainWindow):
         services = self.services
         if name == "models":
             return ModelsPage(self._models, self.notices, self._use)
+        if name == "project":
+            return ProjectPage(
+                services.projects, services.manager, services.tasks, self.notices, self._new_chat_in
+            )
         if name == "bin":
             return BinPage(services.bin, services.tasks)
         return SettingsPage(
@@ -247,8 +295,19 @@ class MainWindow(QMainWindow):
         self.show_page("chat")
         self._start(open_chat())
 
-    def _show_chat_menu(self, chat: Chat, at: QPoint) -> None:
-        self.history.fill_menu(menu := passing_menu(self), chat)
+    def _new_chat_in(self, project: Project) -> None:
+        self.show_page("chat")
+        self._start(self.chat.open_in(project))
+
+    def _move(self, chat: Chat, project: str) -> None:
+        self._start(self.history.amend(chat, folder=project))
+
+    def _show_row_menu(self, subject: Chat | Project, at: QPoint) -> None:
+        menu = passing_menu(self)
+        if isinstance(subject, Chat):
+            self.history.fill_menu(menu, subject)
+        else:
+            self.projects.fill_menu(menu, subject)
         menu.popup(at)
 
     def _use(self, model: LocalModel) -> None:

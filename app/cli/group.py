@@ -2,7 +2,7 @@
 
 import click
 
-from app.cli import ask, history, models, system, voice
+from app.cli import ask, history, models, projects, system, voice
 from app.logs import start_log
 from backend.profile import Profile
 
@@ -27,6 +27,7 @@ def open_files(profile: Profile, files: tuple[str, ...]) -> None:
         models.remove,
         history.chats,
         history.search,
+        projects.project,
         history.delete,
         history.undelete,
         history.backups,

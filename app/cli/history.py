@@ -38,7 +38,7 @@ def date_text(seconds: float) -> str:
 def list_deleted(profile: Profile, as_json: bool) -> None:
     entries = with_services(profile, lambda services: services.bin.entries())
     if as_json:
-        fields = ("id", "title", "chat", "message", "messages", "text")
+        fields = ("id", "title", "chat", "message", "messages", "text", "chats")
         records = [
             {name: getattr(e, name) for name in fields} | {"deleted": e.when} for e in entries
         ]
@@ -48,6 +48,8 @@ def list_deleted(profile: Profile, as_json: bool) -> None:
         what = (
             f": {counted(entry.messages, 'message')} from “{entry.text}”" if entry.message else ""
         )
+        if entry.chats is not None:
+            what = f": a project of {counted(entry.chats, 'chat')}"
         write(f"{entry.id}  {date_text(entry.when)}  {entry.title}{what}\n")
 
 
@@ -74,7 +76,7 @@ def chats(profile: Profile, deleted: bool, as_json: bool) -> None:
 @json_flag
 @click.pass_obj
 def delete(profile: Profile, ids: tuple[str, ...], for_good: bool, as_json: bool) -> None:
-    """Move chats to Recently deleted, which keeps them for 30 days."""
+    """Move chats or projects to Recently deleted, which keeps them for 30 days."""
     ids = tuple(dict.fromkeys(ids))
     through_owner(profile, Delete(ids, for_good), ignore)
     if as_json:

@@ -15,11 +15,11 @@ from backend.conversation.listings import Deleted
 from backend.conversation.messages import Conversation, Unsent
 from backend.engine.snapshots import delete_snapshots
 from backend.errors import ParlourError
-from backend.store import bin, drafts, erasure, passages
+from backend.store import bin, drafts, erasure, passages, projects
 
 log = logging.getLogger(__name__)
 
-Place = tuple[str, int | None]  # a chat, or a message in it
+Place = tuple[str, int | None]  # a chat or a project, or a message in a chat
 RETRY_SECONDS = 0.2
 PATIENCE_SECONDS = 30
 STILL_READ = (
@@ -49,13 +49,15 @@ class Bin:
     async def put(
         self, chat: str, message: int | None = None, *, outbox: Outbox | None = None
     ) -> Deleted:
-        """Moves a chat to the bin, or a message with all that follows it.
+        """Moves a chat or a project to the bin, or a message with all that follows it.
 
         `outbox` is a temporary chat's, whose deleted messages stay in memory with it.
         """
-        await self._service.stop(chat)
+        for each in (affected := await self._with_members(chat)):
+            await self._service.stop(each)
         entry = await (outbox or self._history.on_disk).store.write(bin.put, chat, message)
-        await self._after_deleting(chat, message)
+        for each in affected:
+            await self._after_deleting(each, message)
         return entry
 
     async def restore(
@@ -67,10 +69,11 @@ class Bin:
 
     async def erase(self, places: Sequence[Place]) -> None:
         """Deletes for good. Returns once the text is in no file."""
-        for chat, message in places:
-            await self._service.stop(chat)
-            await self._erase(self._history.on_disk, chat, message)
-            await self._after_deleting(chat, message)
+        for whole, message in places:
+            for chat in await self._with_members(whole):
+                await self._service.stop(chat)
+                await self._erase(self._history.on_disk, chat, message)
+                await self._after_deleting(chat, message)
         log.info("Deleted %d for good", len(places))
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not await asyncio.to_thread(erasure.finish, self._path):
@@ -86,7 +89,7 @@ class Bin:
     async def tidy(self) -> None:
         """Erases what has expired, and finishes whatever a crash interrupted."""
         for document in (abandoned := await self._database.read(passages.abandoned)):
-            await self._database.write(passages.discard, document)
+            await self._database.write(bin.discard_document, document)
         expired = await self._database.read(bin.expired)
         pending = await self._database.read(erasure.is_pending)
         if expired or abandoned or pending:
@@ -95,6 +98,10 @@ class Bin:
     async def require(self, places: Sequence[Place]) -> None:
         for place in places:
             await self._database.read(bin.require, *place)
+
+    async def _with_members(self, chat: str) -> list[str]:
+        """Gives a chat alone, or a project's chats and then the project."""
+        return [*await self._database.read(projects.chat_ids, chat), chat]
 
     @staticmethod
     async def _erase(outbox: Outbox, chat: str, message: int | None) -> None:
@@ -108,7 +115,7 @@ class Bin:
         def erase(db: apsw.Connection) -> None:
             bin.erase(db, chat, message)
             for document in documents:
-                passages.discard(db, document)
+                bin.discard_document(db, document)
 
         await outbox.commit([chat], drop_unsent, erase)
 

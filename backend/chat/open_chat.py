@@ -9,12 +9,13 @@ from psygnal import Signal
 
 from backend.chat.bin import Bin
 from backend.chat.outbox import Outbox
+from backend.chat.projects import Projects, in_project
 from backend.chat.read_ahead import ReadAhead
 from backend.chat.reply import Reply
 from backend.chat.search_ahead import SearchAhead
 from backend.chat.service import ChatService, ReplyOptions
 from backend.conversation.listings import Deleted
-from backend.conversation.messages import Conversation, Draft, Message, Unsent, check_size
+from backend.conversation.messages import Conversation, Draft, Message, Project, Unsent, check_size
 from backend.conversation.prompt import prompt_for
 from backend.engine.contract import Fit, Prompt, Thinking
 from backend.engine.fit import WANTED_CONTEXT
@@ -41,6 +42,7 @@ class OpenChat:
         self,
         service: ChatService,
         bin: Bin,
+        projects: Projects,
         manager: ModelManager,
         settings: SettingsFile,
         tasks: Tasks,
@@ -54,6 +56,7 @@ class OpenChat:
         self.host = service.answerer.host
         self._service = service
         self._bin = bin
+        self._projects = projects
         self._history = service.history
         self._manager = manager
         self._settings = settings
@@ -67,6 +70,7 @@ class OpenChat:
         self._shown = Unsent()
         self._history.unsent_changed.connect(self._show_unsent)
         bin.changed.connect(self._after_bin)
+        projects.changed.connect(self._after_project)
         self._ahead.measured.connect(self._take_measure)
         self._searching.found.connect(self.read_ahead)
         service.reply_started.connect(self._follow)
@@ -141,9 +145,18 @@ class OpenChat:
             if left.temporary and left is not conversation:
                 await self._bin.end_temporary(left)
             await self.find_model()
+            self.follow_project()
 
     async def open_new(self, assistant: str | None = None, *, temporary: bool = False) -> None:
         await self.open(self._service.new_conversation(assistant, temporary=temporary))
+
+    async def open_in(self, project: Project) -> None:
+        await self.open(await self._projects.new_conversation(project.name))
+
+    def follow_project(self) -> None:
+        """Has the chat's project read whatever has changed on the disk."""
+        if project := self.conversation.project:
+            self._tasks.start(self._projects.catch_up(project.id))
 
     async def save(self) -> None:
         await self._history.on_disk.save()
@@ -306,8 +319,21 @@ class OpenChat:
             self.read_ahead()
 
     def _after_bin(self, chat: str, gone: bool) -> None:
-        if chat == self.conversation.chat.id:
+        project = self.conversation.project
+        if gone and project and chat == project.id and not self.conversation.stored:
+            self._show(in_project(self.conversation, None))
+        elif chat == self.conversation.chat.id:
             self._tasks.start(self.open_new() if gone else self.reload())
+
+    def _after_project(self) -> None:
+        async def update(project_id: str) -> None:
+            project, shown = await self._projects.with_id(project_id), self.conversation.project
+            if shown and shown.id == project_id and shown != project:
+                self._show(in_project(self.conversation, project))
+                self.read_ahead(browsing=True)
+
+        if self.conversation.project:
+            self._tasks.start(update(self.conversation.project.id))
 
     def _follow(self, reply: Reply) -> None:
         """Shows a reply that has begun, also one that the command line asked for."""

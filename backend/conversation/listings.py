@@ -1,4 +1,4 @@
-"""What is listed besides chats: search hits, the bin's entries and backups."""
+"""What is listed besides chats: search hits, the bin's entries, backups and projects' files."""
 
 from typing import NamedTuple
 
@@ -15,14 +15,15 @@ class Hit(NamedTuple):
 
 
 class Deleted(NamedTuple):
-    """A chat in the bin, or a message with all that followed it."""
+    """A chat in the bin, a message with all that followed it, or a project with its chats."""
 
-    chat: str
+    chat: str  # or a project's id
     message: int | None
     title: str
     when: float
     messages: int
     text: str = ""  # how the message begins
+    chats: int | None = None  # for a project
 
     @property
     def id(self) -> str:
@@ -39,3 +40,10 @@ class Backup(NamedTuple):
     @property
     def all_missing(self) -> bool:
         return self.missing > 0 and self.missing == self.chats
+
+
+class ProjectFile(NamedTuple):
+    name: str  # as its passages give it
+    path: str
+    version: str = ""  # its size and time when it was read
+    notice: str = ""

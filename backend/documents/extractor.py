@@ -1,6 +1,5 @@
 """The worker that reads attached files. It hands over a large one a batch at a time."""
 
-import os
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from backend.conversation.messages import AttachedText, Attachment, Passage
 from backend.documents.chunking import cut_into_passages, rough_tokens
+from backend.documents.folders import files_below
 from backend.documents.memory_cap import TOO_MUCH_MEMORY, cap_memory
 from backend.documents.pictures import has_pages, is_picture, read_picture
 from backend.documents.readers.files import file_bytes, read_file, read_passages
@@ -19,16 +19,7 @@ from backend.workers.jobs import Handler, Job
 from backend.workers.messages import Event, Progress
 
 BATCH = 200
-NOT_DOCUMENTS = {"node_modules", "__pycache__"}
 NAMED_NOTICES = 5
-
-
-def files_below(folder: Path) -> Iterator[Path]:
-    """Hidden files stay out, since they hold secrets more often than prose. So do links."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(n for n in folders if not n.startswith(".") and n not in NOT_DOCUMENTS)
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 
 class Extractor(Handler):
@@ -47,10 +38,16 @@ class Extractor(Handler):
             if self._passages is None and (whole := self._begin(request)):
                 return Extracted(attachment=whole)
             batch = list(islice(self._passages or (), BATCH))
-        except MemoryError:
-            raise ParlourError(TOO_MUCH_MEMORY) from None
+        except BaseException as error:
+            self._passages, self._notices = None, []
+            if isinstance(error, MemoryError):
+                raise ParlourError(TOO_MUCH_MEMORY) from None
+            raise
+        if batch:
+            return Extracted(batch)
         indexed = AttachedText(request.name, (), request.document, self._notice())
-        return Extracted(batch, None if batch else indexed)
+        self._passages, self._notices = None, []  # ready for another file
+        return Extracted(attachment=indexed)
 
     def _notice(self) -> str:
         return " ".join(dict.fromkeys(self._notices))

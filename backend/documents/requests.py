@@ -55,3 +55,17 @@ class Extract(Request[Extracted], frozen=True):
         if self.path.startswith(ESCAPED):
             return Path(os.fsdecode(bytes.fromhex(self.path.removeprefix(ESCAPED))))
         return Path(self.path)
+
+
+PAGE_DRAWER = Program("backend.documents.page_picture:PageDrawer")
+
+
+class PagePicture(Struct, frozen=True):
+    png: bytes
+    first_mark: float | None  # how far down the page it is; None if no quotation was found
+
+
+class DrawPage(Request[PagePicture], frozen=True):
+    path: str
+    page: int
+    quotes: list[str]

@@ -6,7 +6,9 @@ from msgspec import Struct, structs
 from backend.conversation.messages import AttachedText, Chat, Draft, Message, Passage
 from backend.store import bin, chats, drafts, passages
 
-FORMAT = 1  # of exported JSON
+# The versions of the records in exported JSON.
+FORMAT = 1  # a chat
+PROJECT_FORMAT = 2
 
 
 class Archived(Struct, frozen=True):

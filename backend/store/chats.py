@@ -10,7 +10,7 @@ from msgspec import structs
 
 from backend.conversation.messages import AttachedText, Chat, Conversation, Message, Setup
 from backend.errors import ParlourError
-from backend.store import search
+from backend.store import projects, search
 from backend.store.rows import (
     CHAT_COLUMNS,
     MESSAGE_COLUMNS,
@@ -71,9 +71,9 @@ def load(db: apsw.Connection, chat: str, *, even_if_deleted: bool = False) -> Co
     for message in messages:
         versions[message.parent].append(message.id)
     branch = tuple(branch_to(row[-2], messages))
-    return Conversation(
-        chat_from(row), branch, dict(versions), stored=True, temporary=not db.filename
-    )
+    stored = chat_from(row)
+    project = projects.named(db, stored.folder) if stored.folder else None
+    return Conversation(stored, branch, dict(versions), True, not db.filename, project)
 
 
 def insert_chat(db: apsw.Connection, chat: Chat) -> None:
@@ -84,6 +84,7 @@ def insert_chat(db: apsw.Connection, chat: Chat) -> None:
         (chat.id, chat.title, chat.created, chat.updated, setup, chat.pinned, chat.folder),
     )
     search.index(db, chat.id, 0, chat.title)
+    projects.ensure(db, chat.folder)
 
 
 def set_up(db: apsw.Connection, chat: str, setup: Setup) -> None:
@@ -96,6 +97,7 @@ def amend(db: apsw.Connection, chat: str, changes: Mapping[str, str | bool]) -> 
         " folder = coalesce(?, folder) WHERE id = ?",
         (*map(changes.get, ("title", "pinned", "folder")), chat),
     )
+    projects.ensure(db, str(changes.get("folder", "")))
     if "title" in changes:
         search.index(db, chat, 0, str(changes["title"]))
 

@@ -12,6 +12,7 @@ import apsw
 from backend.store.backup_files import folder_of, locked, newest_first
 from backend.store.database import connect, plain_errors
 from backend.store.migrations import MIGRATIONS
+from backend.store.search import MOST_WIPED_SINGLY, deleting
 from backend.store.transactions import transaction
 
 # Removes whatever of a chat the database no longer has. It suits a backup of any version. When
@@ -22,12 +23,13 @@ ERASE = """
         (SELECT role, created, parts FROM live.messages WHERE chat = :chat);
     DELETE FROM main.drafts WHERE chat IN ('', :chat, :chat || ' queued');
     DELETE FROM main.documents WHERE id NOT IN (SELECT id FROM live.documents)
-        AND (chat = :chat OR chat NOT IN (SELECT id FROM main.chats));
+        AND (chat = :chat OR (chat != id AND chat NOT IN (SELECT id FROM main.chats)));
     UPDATE main.chats SET title = (SELECT title FROM live.chats WHERE id = :chat) WHERE id = :chat;
 """
-ERASE_TITLE = (
-    "DELETE FROM main.search WHERE rowid = (SELECT number << 32 FROM main.chats WHERE id = ?)"
-)
+ERASE_SINCE_VERSION_2 = """
+    DELETE FROM main.search WHERE rowid = (SELECT number << 32 FROM main.chats WHERE id = :chat);
+    DELETE FROM main.projects WHERE id = :chat;
+"""
 
 
 def is_pending(db: apsw.Connection) -> bool:
@@ -41,11 +43,16 @@ def clean_backup(backup: Path, database: Path, chats: Sequence[str]) -> None:
             db.set_busy_timeout(5000)
             db.execute("PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON").fetchall()
             db.execute("ATTACH ? AS live", (str(database),))
-            with transaction(db, "DEFERRED"):
+            many = MOST_WIPED_SINGLY + 1  # the whole file is written anew anyway
+            with (
+                transaction(db, "DEFERRED"),
+                deleting(db, "search", many),
+                deleting(db, "passage_search", many),
+            ):
                 for chat in chats:
                     db.execute(ERASE, {"chat": chat})
                     if db.pragma("user_version") > 1:
-                        db.execute(ERASE_TITLE, (chat,))
+                        db.execute(ERASE_SINCE_VERSION_2, {"chat": chat})
             db.execute(
                 "VACUUM main"
             )  # a copy made without secure_delete has stale bytes in its pages

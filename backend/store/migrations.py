@@ -94,7 +94,7 @@ BIN_AND_SEARCH = f"""
 
     CREATE TABLE projects (
         id TEXT PRIMARY KEY,
-        name TEXT NOT NULL,
+        name TEXT NOT NULL UNIQUE,
         system TEXT NOT NULL DEFAULT '',
         model TEXT,
         paths TEXT NOT NULL DEFAULT '[]',
@@ -102,14 +102,13 @@ BIN_AND_SEARCH = f"""
     );
     INSERT INTO projects (id, name)
     SELECT lower(hex(randomblob(8))), folder FROM chats WHERE folder != '' GROUP BY folder;
-    CREATE UNIQUE INDEX projects_by_name ON projects (name) WHERE deleted IS NULL;
     CREATE TABLE project_files (
         project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
         path TEXT NOT NULL,
         name TEXT NOT NULL,
         version TEXT NOT NULL,
         notice TEXT NOT NULL,
-        PRIMARY KEY (project, path)
+        PRIMARY KEY (project, name)
     );
     CREATE INDEX passages_by_file ON passages (document, file);
 

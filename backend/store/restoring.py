@@ -1,14 +1,14 @@
 """Brings back the chats in a backup or a damaged file, and leaves newer ones as they are."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import apsw
 from msgspec import Struct
 
 from backend.errors import ParlourError
-from backend.store import archive, bin, chats
+from backend.store import archive, bin, chats, projects
 from backend.store.backup_files import locked
 from backend.store.database import connect, plain_errors
 from backend.store.migrations import MIGRATIONS, migrate
@@ -44,6 +44,14 @@ class Restore(Request[Restored], frozen=True):
 
 def merge(db: apsw.Connection, copy: apsw.Connection, emit: Callable[[Progress], None]) -> Restored:
     restored = known = unreadable = 0
+    binned: list[str] = []
+    with suppress(apsw.CorruptError):
+        for project in projects.where(copy, "1"):
+            is_deleted = projects.named(copy, project.name) is None
+            with transaction(db):
+                if not (is_deleted and projects.where(db, "name = ?", project.name)):
+                    projects.unpack(db, projects.pack(copy, project))
+                    binned += [project.name] if is_deleted else []
     listed = copy.execute("SELECT id, deleted FROM chats").fetchall()
     for done, (chat, deleted) in enumerate(listed):
         emit(Progress("Restoring", done, len(listed)))
@@ -61,6 +69,10 @@ def merge(db: apsw.Connection, copy: apsw.Connection, emit: Callable[[Progress],
                 bin.put(db, archived.chat.id)
         restored += added > 0
         known += added == 0
+    with transaction(db):
+        for name in binned:
+            for project in projects.where(db, "name = ?", name):
+                bin.put(db, project.id)
     return Restored(restored, known, unreadable)
 
 

@@ -40,11 +40,11 @@ def time_from(*values: object) -> float:
 
 def struct_from(data: bytes | None, shape: type[T]) -> T:
     try:
-        return msgspec.json.decode(data or b"{}", type=shape)
+        return msgspec.json.decode(data or b"", type=shape)
     except ValueError:
         try:
             return salvage(json.loads(text_from(data)), shape)[0]
-        except ValueError:
+        except (ValueError, TypeError):
             return shape()
 
 

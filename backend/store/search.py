@@ -3,7 +3,8 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import apsw
@@ -18,6 +19,7 @@ Term = tuple[str, ...]  # the spellings of one typed word
 # no look-up. The title takes the place of message 0.
 MESSAGE_BITS = 32
 SNIPPET = 90
+MOST_WIPED_SINGLY = 200
 IN_DOCUMENTS = (
     "FROM passage_search CROSS JOIN passages ON passages.id = passage_search.rowid"
     " WHERE passage_search MATCH ?"
@@ -32,12 +34,28 @@ def index(db: apsw.Connection, chat: str, message: int, text: str) -> None:
     )
 
 
+@contextmanager
+def deleting(db: apsw.Connection, table: str, count: int) -> Iterator[None]:
+    """Wipes the words of `count` rows from an index in the quicker way. It needs a transaction.
+
+    Wiping one row can take 10 ms, so for many it is quicker to write the index anew.
+    """
+    setting = f"INSERT INTO main.{table} ({table}, rank) VALUES ('secure-delete', ?)"
+    if count > MOST_WIPED_SINGLY:
+        db.execute(setting, (0,))
+    yield
+    if count > MOST_WIPED_SINGLY:
+        db.execute(f"INSERT INTO main.{table} ({table}) VALUES ('optimize')")
+        db.execute(setting, (1,))
+
+
 def unindex(db: apsw.Connection, chat: str, messages: Sequence[int]) -> None:
-    db.executemany(
-        "DELETE FROM search WHERE rowid ="
-        f" (SELECT (number << {MESSAGE_BITS}) + ? FROM chats WHERE id = ?)",
-        [(message, chat) for message in messages],
-    )
+    with deleting(db, "search", len(messages)):
+        db.executemany(
+            "DELETE FROM search WHERE rowid ="
+            f" (SELECT (number << {MESSAGE_BITS}) + ? FROM chats WHERE id = ?)",
+            [(message, chat) for message in messages],
+        )
 
 
 def expression(term: Term) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPixmap
+from PySide6.QtGui import QMouseEvent, QPixmap
 from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QScrollArea, QWidget
 
 from backend.conversation.messages import Attachment, Picture
@@ -70,6 +70,13 @@ class Chip(QFrame):
         self.setLayout(layout)
         self.setMaximumWidth(460)
         self.setMinimumWidth(170)
+        self._read = read
+        if read:
+            self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._read and event.button() == Qt.MouseButton.LeftButton:
+            self._read()
 
 
 class Tray(QScrollArea):

@@ -160,11 +160,15 @@ class Composer(QFrame):
     def _remove(self, attachment: Attachment) -> None:
         self._start(self._chat.outbox.detach(self._chat.key, attachment))
 
-    def _show_indexing(self, document: str, progress: Progress | None) -> None:
-        self._indexing = (
-            f"Indexing by meaning… {progress.done / progress.total:.0%}" if progress else ""
-        )
+    def show_progress(self, progress: Progress | None) -> None:
+        """Shows how the work on documents is going, under the composer."""
+        self._indexing = ""
+        if progress:
+            self._indexing = f"{progress.stage}… {progress.done / progress.total:.0%}"
         self._refresh()
+
+    def _show_indexing(self, document: str, progress: Progress | None) -> None:
+        self.show_progress(progress)
 
     def _refresh(self) -> None:
         chat = self._chat

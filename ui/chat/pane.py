@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 
 from backend.chat.open_chat import OpenChat
+from backend.chat.sources import Sources
 from backend.conversation.messages import Attachment, Message, Passage
 from backend.tasks import Tasks
 from backend.units import counted
@@ -13,8 +14,8 @@ from ui.chat.composer import Composer
 from ui.chat.find import FindBar
 from ui.chat.header import Header
 from ui.chat.setup import SetupPanel
+from ui.chat.sources import show_page
 from ui.chat.transcript import Transcript
-from ui.dialogs import show_text
 from ui.notices import Notices
 from ui.parts import column, frame, label, reading_column, row
 
@@ -23,6 +24,7 @@ class ChatPane(QFrame):
     def __init__(
         self,
         chat: OpenChat,
+        sources: Sources,
         tasks: Tasks,
         notices: Notices,
         header: Header,
@@ -32,7 +34,7 @@ class ChatPane(QFrame):
     ) -> None:
         super().__init__()
         self._chat, self._notices, self._make_welcome = chat, notices, make_welcome
-        self._start = tasks.start
+        self._sources, self._start = sources, tasks.start
         self._welcome: QWidget | None = None
         self.header, self.composer, self.setup = header, composer, setup
         self.transcript = Transcript(chat, chat.host, self)
@@ -84,7 +86,11 @@ class ChatPane(QFrame):
         self._start(self._chat.show_branch(message))
 
     def show_source(self, passages: Sequence[Passage]) -> None:
-        show_text(self, passages[0].source, "\n\n".join(each.text for each in passages))
+        async def show() -> None:
+            page = await self._sources.page(self._chat.conversation, passages)
+            show_page(self, passages[0].source, page)
+
+        self._start(show())
 
     def read_aloud(self, message: Message) -> None:
         self.composer.voice.speaker.toggle(message.text)
@@ -108,9 +114,8 @@ class ChatPane(QFrame):
 
     def _show_middle(self) -> None:
         conversation = self._chat.conversation
-        self._greeting.setText(
-            "Off the record" if conversation.temporary else "What's on your mind?"
-        )
+        greeting = "Off the record" if conversation.temporary else "What's on your mind?"
+        self._greeting.setText(conversation.project.name if conversation.project else greeting)
         self._middle.setCurrentWidget(
             self.transcript if conversation.messages else self._welcome or self._greeting
         )

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterable, Iterator
 from html import escape
+from itertools import chain
 from typing import Literal
 
 import apsw
@@ -16,14 +17,16 @@ from backend.conversation.messages import (
     Message,
     Part,
     Picture,
+    Project,
     Reasoning,
     Text,
     ToolCall,
     ToolResult,
 )
 from backend.conversation.prompt import quote_passages
-from backend.store import archive, chats
-from backend.store.archive import FORMAT, Archived
+from backend.store import archive, chats, projects
+from backend.store.archive import FORMAT, PROJECT_FORMAT, Archived
+from backend.store.projects import ArchivedProject
 from backend.store.transactions import transaction
 
 Format = Literal["md", "html", "json"]
@@ -112,15 +115,30 @@ def archives(db: apsw.Connection, ids: Iterable[str]) -> Iterator[Archived]:
 def export(db: apsw.Connection, only: str | None, style: Format) -> Iterator[bytes]:
     """Gives an export piece by piece. A wrong id is refused before there are any."""
     listed = [chats.load(db, only).chat] if only else chats.list_chats(db)
-    return pieces(archives(db, [chat.id for chat in listed]), style)
+    found = archives(db, [chat.id for chat in listed])
+    if style == "json":
+        return as_json(chain(() if only else project_records(db), found))
+    page = as_html if style == "html" else as_markdown
+    texts = ("".join(page(archived)) for archived in found)
+    return map(str.encode, chain([PAGE] if style == "html" else [], texts))
 
 
-def pieces(found: Iterable[Archived], style: Format) -> Iterator[bytes]:
-    yield {"md": "", "html": PAGE, "json": "["}[style].encode()
-    for index, archived in enumerate(found):
-        if style == "json":
-            record = {"parlour": FORMAT} | msgspec.structs.asdict(archived)
-            yield (b",\n" if index else b"\n") + msgspec.json.encode(record)
-        else:
-            yield "".join((as_html if style == "html" else as_markdown)(archived)).encode()
-    yield b"\n]\n" if style == "json" else b""
+def project_records(db: apsw.Connection) -> Iterator[ArchivedProject]:
+    """Reads the projects that hold more than their chats' folder already says."""
+    for project in projects.listed(db):
+        with transaction(db, "DEFERRED"):
+            archived = projects.pack(db, project)
+            is_bare = project == Project(project.name, project.id) and projects.chat_ids(
+                db, project.id
+            )
+        if not is_bare:
+            yield archived
+
+
+def as_json(records: Iterable[Archived | ArchivedProject]) -> Iterator[bytes]:
+    yield b"["
+    for index, each in enumerate(records):
+        version = FORMAT if isinstance(each, Archived) else PROJECT_FORMAT
+        record = {"parlour": version} | msgspec.structs.asdict(each)
+        yield (b",\n" if index else b"\n") + msgspec.json.encode(record)
+    yield b"\n]\n"

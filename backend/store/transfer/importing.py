@@ -11,11 +11,12 @@ from typing import IO, Literal, NamedTuple
 import apsw
 
 from backend.errors import ParlourError
-from backend.store import archive, chats
+from backend.store import archive, chats, projects
 from backend.store.archive import Archived
 from backend.store.transactions import transaction
 from backend.store.transfer.apps import recognise
 from backend.store.transfer.apps.jan import from_jan
+from backend.store.transfer.apps.parlour import project_from
 from backend.store.transfer.json_stream import DECODER, JsonStream
 from backend.store.transfer.repairing import Repair, repair
 from backend.store.transfer.requests import Imported
@@ -45,7 +46,7 @@ class Importer:
         self._counts: Counter[Outcome] = Counter()
         self._skipped: list[str] = []  # a line for each chat
         self._damaged: list[str] = []  # a line for each file
-        self._done = self._total = 0
+        self._done = self._total = self._projects = 0
         self._position: Callable[[], int] = int
 
     def run(self, path: Path) -> Imported:
@@ -65,11 +66,11 @@ class Importer:
                     batch, size, began = [], 0, time.monotonic()
             self._store(batch)
         problems = [clean(line) for line in self._skipped + self._damaged]
-        if not self._counts:
+        if not (self._counts or self._projects):
             why = problems[0] if problems else APPS
             raise ParlourError(f"Parlour found no chats in {path.name}. {why}")
         added, known, updated = (self._counts[each] for each in ("added", "known", "updated"))
-        return Imported(added, known, problems, updated, len(self._damaged))
+        return Imported(added, known, problems, updated, len(self._damaged), self._projects)
 
     def _store(self, batch: list[Found]) -> None:
         """Stores chats in one transaction, or one by one if the database refuses a value."""
@@ -125,8 +126,13 @@ class Importer:
         stream = JsonStream(file)
         for index, data in enumerate(stream, 1):
             try:
+                if project := project_from(data):
+                    with transaction(self._db):
+                        projects.unpack(self._db, project)
+                    self._projects += 1
+                    continue
                 archived = recognise(data, folder)
-            except MALFORMED as error:
+            except (*MALFORMED, *UNSTORABLE) as error:
                 self._skip(data, f"Item {index} of {name}", error)
                 continue
             if archived:

@@ -17,10 +17,13 @@ class Imported(Struct, frozen=True):
     skipped: list[str]  # a line for each chat that was skipped, then one for each damaged file
     updated: int = 0  # chats that were here, and were repaired or gained messages
     damaged_files: int = 0
+    projects: int = 0
 
     @property
     def summary(self) -> str:
         clauses = [f"Imported {counted(self.added, 'chat')}"]
+        if self.projects:
+            clauses[0] += f" and {counted(self.projects, 'project')}"
         if self.updated:
             clauses.append(f"updated {self.updated:,}")
         if self.known:

@@ -6,7 +6,8 @@ import re
 import msgspec
 from msgspec import structs
 
-from backend.store.archive import FORMAT, Archived
+from backend.store.archive import FORMAT, PROJECT_FORMAT, Archived
+from backend.store.projects import ArchivedProject
 from backend.store.transfer.values import Json, clean, seconds
 
 
@@ -20,3 +21,13 @@ def from_parlour(data: Json) -> Archived:
     chat = structs.replace(chat, created=seconds(chat.created), updated=seconds(chat.updated))
     messages = [structs.replace(each, created=seconds(each.created)) for each in archived.messages]
     return structs.replace(archived, chat=chat, messages=messages)
+
+
+def project_from(data: object) -> ArchivedProject | None:
+    """Reads a JSON value as a project, if it is one."""
+    if not (isinstance(data, dict) and data.get("parlour") == PROJECT_FORMAT):
+        return None
+    archived = msgspec.convert(data, ArchivedProject)
+    if not (re.fullmatch(r"[\w-]+", archived.project.id, re.ASCII) and archived.project.name):
+        raise ValueError("it is not one of Parlour's projects")
+    return archived
