@@ -48,7 +48,11 @@ async def test_the_composer_and_an_edit_box_settle(user, settles):
         for width in (1200, 480, 640, 777, 1440):
             user.window.resize(width, 760)
             texts = [sentences(rng.randrange(99), count) for count in (*range(1, 12), 45, 50)]
-            for text in (*texts, *(prose(length, width) for length in range(40, 260, 7))):
+            for text in (
+                sentences(31, 5),
+                *texts,
+                *(prose(length, width) for length in range(40, 260, 7)),
+            ):
                 editor.clear()
                 editor.insertPlainText(text)
                 assert settles(), (width, text)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from backend.store.database import connect
 from backend.store.migrations import MIGRATIONS
 from backend.store.search import search
 from tests.support.command_line import parlour, parlour_json, refusal
-from tests.support.stored import add_chat, holds, opened
+from tests.support.stored import add_chat, holds
 from tests.support.window import running
 from ui.sidebar import grouped
 
@@ -72,11 +73,13 @@ def test_a_damaged_value_hides_no_chat_and_no_word(damage):
     assert [hit.chat for hit in search(db, "two")] == [hurt]
 
 
-def test_a_chat_with_a_damaged_date_is_listed(profile):
-    with opened(profile) as db:
-        add_chat(db, "one", title="hurt")
-        db.execute("UPDATE chats SET updated = 'yesterday'")
-    assert "hurt" in parlour("chats").stdout
+def test_a_released_profile_with_damaged_rows_is_migrated_and_listed(profile):
+    shutil.unpack_archive(RELEASED[0].with_name("0.1.0-everything-schema-1.zip"), profile.root)
+    with closing(apsw.Connection(str(profile.database))) as db:
+        db.execute("UPDATE chats SET updated = 'yesterday', leaf = NULL WHERE pinned")
+        db.execute("UPDATE messages SET parts = '[{' WHERE id = 2")
+    assert len(parlour("chats").stdout.splitlines()) == 3
+    assert "Edited question" in parlour("export").stdout
 
 
 async def test_a_bad_setting_costs_only_itself_and_stays_in_the_file(profile):

@@ -27,6 +27,8 @@ from PySide6.QtWidgets import (
 from ui.icons import draw_icon
 from ui.theme import COLUMN, colours
 
+SCROLL_BAR_WIDTH = 10  # as in the style sheet
+
 Action = Callable[[], object]
 Item = QWidget | QLayout | None  # None is space that stretches
 Margins = tuple[int, int, int, int]
@@ -146,6 +148,7 @@ def reading_column(content: QWidget, top: int = 0, bottom: int = 0) -> QHBoxLayo
     content.setMaximumWidth(COLUMN)
     layout = row(None, None, gap=0, margins=(24, top, 24, bottom))
     layout.insertWidget(1, content, 1000)
+    layout.setProperty("centred", True)
     return layout
 
 
@@ -168,6 +171,8 @@ def scrolling(layout: QLayout, area: QScrollArea | None = None) -> QScrollArea:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     keep_room_for_scroll_bar(area)
+    if layout.property("centred"):  # in line with the columns that have no bar beside them
+        area.setViewportMargins(SCROLL_BAR_WIDTH, 0, 0, 0)
     area.setWidget(frame(layout))
     return area
 

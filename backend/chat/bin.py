@@ -67,7 +67,7 @@ class Bin:
         self.changed.emit(chat, False)
         self._history.changed.emit()
 
-    async def erase(self, places: Sequence[Place]) -> None:
+    async def erase(self, places: Sequence[Place], patience: float = PATIENCE_SECONDS) -> None:
         """Deletes for good. Returns once the text is in no file."""
         for whole, message in places:
             for chat in await self._with_members(whole):
@@ -75,7 +75,7 @@ class Bin:
                 await self._erase(self._history.on_disk, chat, message)
                 await self._after_deleting(chat, message)
         log.info("Deleted %d for good", len(places))
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + patience
         while not await asyncio.to_thread(erasure.finish, self._path):
             if time.monotonic() > deadline:
                 raise ParlourError(STILL_READ)
@@ -93,7 +93,7 @@ class Bin:
         expired = await self._database.read(bin.expired)
         pending = await self._database.read(erasure.is_pending)
         if expired or abandoned or pending:
-            await self.erase([(entry.chat, entry.message) for entry in expired])
+            await self.erase([(entry.chat, entry.message) for entry in expired], patience=0)
 
     async def require(self, places: Sequence[Place]) -> None:
         for place in places:
