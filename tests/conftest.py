@@ -75,10 +75,10 @@ async def no_leaks():
     yield
 
     def leaked():
-        # The loop's own pool goes with the loop.
+        # The loop's own pool goes with the loop, and tqdm's monitor is started once for good.
         new = set(threading.enumerate()) - threads
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
-        return [*tasks, *(each for each in new if not each.name.startswith("asyncio"))]
+        return [*tasks, *(each for each in new if not each.name.startswith(("asyncio", "tqdm")))]
 
     with suppress(AssertionError):
         await until(lambda: not leaked(), 5)

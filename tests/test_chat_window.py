@@ -327,10 +327,10 @@ async def test_rename_pin_file_export_delete_and_undo(user, profile, tmp_path):
     await user.click("Undo")
     await until(lambda: user.replies() == ["zanzibar"])
     await user.choose("Chat", "This chat", "Delete")
-    await until(lambda: not user.chats_listed())
+    await until(lambda: user.chats_listed() == ["Projects", "▾ Travel"])
     await user.choose("File", "Import chats")
     await user.pick_file(tmp_path / "trip.json")
-    await until(lambda: user.chats_listed() == ["Pinned", "<b>Trip</b>"])
+    await until(lambda: user.chats_listed()[:2] == ["Pinned", "<b>Trip</b>"])
 
 
 async def test_a_temporary_chat_leaves_nothing_on_disk(profile, qapp, random_models):

@@ -13,7 +13,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 TABLES = {
     "Settings": (
         Settings,
-        "The Settings page writes these to `settings.json`. A bad value is ignored, and stays there.",
+        "The Settings page writes these to `settings.json`. A bad value is ignored.",
     ),
     "Sampling": (
         Sampling,

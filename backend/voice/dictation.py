@@ -33,7 +33,7 @@ class Dictation:
 
     def __init__(self, speech: Speech) -> None:
         self._speech = speech
-        self._language = speech.settings.current.language
+        self._language: str | None = None
         self._phrases = Phrases()
         self._audio = bytearray()  # kept until its text is settled, and no longer
         self._audio_start = 0
@@ -57,6 +57,7 @@ class Dictation:
 
     async def run(self) -> str:
         """Transcribes until `stop`. After a failure it may be run again, with no audio lost."""
+        self._language = self._speech.settings.current.language  # it may be what failed
         load = await self._speech.load_request()
         parts = (self._speech.host.preload(load), self._listen(), self._write(load))
         tasks = [asyncio.create_task(part) for part in parts]

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
 from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QFrame
 
@@ -168,7 +169,7 @@ class Composer(QFrame):
         self._refresh()
 
     def _show_indexing(self, document: str, progress: Progress | None) -> None:
-        self.show_progress(progress)
+        self.show_progress(progress and structs.replace(progress, stage="Indexing by meaning"))
 
     def _refresh(self) -> None:
         chat = self._chat

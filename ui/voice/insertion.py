@@ -32,7 +32,8 @@ class Insertion:
         end = self._start.position() + units(self._written)
         if not self._written or end >= document.characterCount():
             return False
-        cursor = QTextCursor(self._start)
+        cursor = QTextCursor(document)
+        cursor.setPosition(self._start.position())
         cursor.setPosition(end, QTextCursor.MoveMode.KeepAnchor)
         return cursor.selectedText() == self._written
 
