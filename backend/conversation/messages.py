@@ -88,6 +88,30 @@ Attachment = Picture | AttachedText
 P = TypeVar("P", bound=Part)
 
 
+# How a long document is read: by a search for passages, through notes on all its parts, or by
+# answering for each part in turn.
+Scope = Literal["search", "notes", "parts"]
+
+
+class Bookmark(Struct, frozen=True, omit_defaults=True):
+    """Where a reply that is written part by part stands."""
+
+    part_tokens: int  # the size that the parts were cut to
+    characters: int = 0  # in all the parts
+    done: tuple[int, ...] = ()  # the parts that have their answer
+    passage: int = 0  # the first that is still to be answered for
+    written: int | None = None  # where in the reply an unfinished answer begins
+
+
+class Coverage(Struct, frozen=True, omit_defaults=True):
+    """How much of a chat's documents a reply drew on."""
+
+    scope: Scope | None = None  # None if they were all short enough to be held whole
+    line: str = ""
+    share: float = 0.0
+    bookmark: Bookmark | None = None
+
+
 class Details(Struct, frozen=True, omit_defaults=True):
     """How a reply came about."""
 
@@ -97,6 +121,16 @@ class Details(Struct, frozen=True, omit_defaults=True):
     notices: tuple[str, ...] = ()
     usage: Usage = Usage()
     timings: Timings = Timings()
+    coverage: Coverage | None = None
+
+    @property
+    def scope(self) -> Scope | None:
+        return self.coverage.scope if self.coverage else None
+
+    @property
+    def read_through(self) -> bool:
+        """Says whether the reply came from a document's parts, and not from a search."""
+        return self.scope in ("notes", "parts")
 
 
 class Message(Struct, frozen=True):

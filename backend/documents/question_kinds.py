@@ -1,0 +1,77 @@
+"""Guesses which reading a question needs, from its wording and from what a search found for it.
+
+The wording is scored by naive Bayes over runs of characters, learnt from the example questions.
+The more of it the search found in the document, the likelier it is a look-up, in any language.
+The chat model is not asked: that takes seconds, costs the chat its cache, and a small model calls
+nearly every question one about the whole.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+from backend.conversation.messages import Passage, Scope
+from backend.documents import example_questions
+from backend.store.words import UNSPACED, indexed_words, words_in
+
+SMOOTHING = 1.0
+# Above zero, since a needless reading costs minutes and a needless search one click.
+WHOLE_ABOVE = 0.4
+FOUND_WEIGHT = 3.0
+END_CHARACTERS = 200  # a long message has its request at one end
+
+Wanted = Scope | Literal["whole"]  # "whole" leaves the choice of notes or parts to the question
+Weights = dict[str, float]
+
+
+def runs_in(question: str) -> list[str]:
+    """Lists the runs of 4 to 6 characters. In scripts without spaces they are of 2 or 3."""
+    if len(question) > 2 * END_CHARACTERS:
+        question = f"{question[:END_CHARACTERS]} {question[-END_CHARACTERS:]}"
+    text = f" {' '.join(words_in(question))} "
+    dense = "".join(UNSPACED.findall(text))
+    runs = [text[at : at + size] for size in (4, 5, 6) for at in range(len(text) - size + 1)]
+    runs += [dense[at : at + size] for size in (2, 3) for at in range(len(dense) - size + 1)]
+    return list(dict.fromkeys(runs))
+
+
+def count_runs(examples: str) -> Counter[str]:
+    return Counter(run for question in examples.split("|") for run in runs_in(question))
+
+
+def log_odds(yes: Counter[str], no: Counter[str]) -> Weights:
+    scale = yes.total() / no.total()
+    return {
+        run: math.log((yes[run] + SMOOTHING) / (scale * no[run] + SMOOTHING)) for run in yes | no
+    }
+
+
+@cache
+def trained() -> tuple[Weights, Weights]:
+    """Gives the weights for whole against look-up, and for parts against notes."""
+    notes, parts = count_runs(example_questions.NOTES), count_runs(example_questions.PARTS)
+    return log_odds(notes + parts, count_runs(example_questions.SEARCH)), log_odds(parts, notes)
+
+
+def score(weights: Weights, runs: Sequence[str]) -> float:
+    return sum(weights.get(run, 0.0) for run in runs) / math.sqrt(len(runs) or 1)
+
+
+def share_found(runs: Sequence[str], found: Sequence[Passage]) -> float:
+    spaced = indexed_words(" ".join(each.text for each in found)) + " "
+    text = spaced + "".join(UNSPACED.findall(spaced))
+    return sum(run in text for run in runs) / (len(runs) or 1)
+
+
+def scope_of(question: str, found: Sequence[Passage], wanted: Wanted | None = None) -> Scope:
+    """Chooses the reading for a question, as far as the user has not."""
+    if wanted and wanted != "whole":
+        return wanted
+    whole, every_word = trained()
+    runs = runs_in(question)
+    needed = WHOLE_ABOVE + FOUND_WEIGHT * share_found(runs, found)
+    if not wanted and score(whole, runs) <= needed:
+        return "search"
+    return "parts" if score(every_word, runs) > 0 else "notes"
