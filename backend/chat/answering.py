@@ -25,12 +25,15 @@ class Answerer:
         self.host = host
         self.toolbox = toolbox
 
-    async def answer(self, reply: Reply, load: Load, sampling: Sampling) -> Finished:
+    async def answer(
+        self, reply: Reply, load: Load, sampling: Sampling, shown: Conversation | None = None
+    ) -> Finished:
+        """Writes a reply. `shown` is what the model sees of the chat, if not the chat itself."""
         history = reply.conversation.before(reply.message)
-        tools = await self.toolbox.tools(history)
+        tools = [] if shown else await self.toolbox.tools(history)
         rounds = 0
         while True:
-            request = Generate(prompt_for(history, reply.message, tools), sampling)
+            request = Generate(prompt_for(shown or history, reply.message, tools), sampling)
             try:
                 finished = await self._write(reply, load, request)
             except TooLong:

@@ -17,6 +17,7 @@ from backend.conversation.messages import (
     Excerpts,
     Reasoning,
 )
+from backend.documents.question_kinds import Wanted
 from backend.engine.sampling import Sampling
 from backend.models.manager import ModelManager
 from backend.store import chats, passages
@@ -41,6 +42,13 @@ class Ask(Request[Answer], frozen=True):
     sampling: Sampling = Sampling()
     attach: tuple[str, ...] = ()
     project: str | None = None
+    scope: Wanted | None = None
+    quick: bool = False
+
+
+def fate_of(attached: AttachedText, details: Details) -> str:
+    fate = "read in parts" if details.read_through else attached.fate
+    return f"{attached.name}: {fate}. {attached.notice}".strip()
 
 
 class Asker:
@@ -64,7 +72,9 @@ class Asker:
             model = await self._manager.resolve(question.model, "chat")
         else:
             model = await self._manager.chat_model(conversation.chat.setup.model)
-        options = ReplyOptions(model, question.sampling, question.context)
+        options = ReplyOptions(
+            model, question.sampling, question.context, question.scope, question.quick
+        )
         attached: list[Attachment] = []
         try:
             for path in question.attach:
@@ -127,14 +137,12 @@ class Asker:
         if reply.refusal:
             raise reply.refusal
         sent, message = reply.conversation.messages[-2], reply.message
+        found = [] if message.details.read_through else sent.every(Excerpts)
         return Answer(
             conversation.chat.id,
             message.text,
             "\n\n".join(part.text.strip() for part in message.every(Reasoning)),
             message.details,
-            [
-                f"{part.name}: {part.fate}. {part.notice}".strip()
-                for part in sent.every(AttachedText)
-            ],
-            [passage.source for part in sent.every(Excerpts) for passage in part.passages],
+            [fate_of(part, message.details) for part in sent.every(AttachedText)],
+            [passage.source for part in found for passage in part.passages],
         )

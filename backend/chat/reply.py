@@ -8,7 +8,15 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 from psygnal import Signal
 
-from backend.conversation.messages import Conversation, Ending, Message, Part, Reasoning, Text
+from backend.conversation.messages import (
+    Conversation,
+    Coverage,
+    Ending,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+)
 from backend.engine.contract import Call, Finished, Fit, Timings, Token, Usage
 from backend.errors import TooLong, explain
 from backend.store import chats
@@ -26,6 +34,29 @@ class Approval(NamedTuple):
     verdict: asyncio.Future[Verdict]
 
 
+class ReadingProgress(Event, frozen=True):
+    """How far the reading of a whole document has come."""
+
+    stage: str
+    share: float
+    seconds_left: float | None = None
+    quicker_seconds: float | None = None  # what a quicker reading would take, if one is offered
+
+    @property
+    def line(self) -> str:
+        if self.seconds_left is None:
+            return f"{self.stage}…"
+        return f"{self.stage} · {rough_time(self.seconds_left)} left"
+
+
+def rough_time(seconds: float) -> str:
+    if seconds < 50:
+        return "under a minute"
+    if seconds < 5400:
+        return f"about {seconds / 60:.0f} min"
+    return f"about {seconds / 3600:,.0f} hours"
+
+
 class Reply:
     happened = Signal(object)  # each Event once it has been taken in, or None for another change
 
@@ -33,6 +64,8 @@ class Reply:
         self.conversation = conversation
         self.fit: Fit | None = None
         self.reading: Progress | None = None
+        self.progress: ReadingProgress | None = None
+        self.quick = False  # the user is content with parts spread over the document
         self.approval: Approval | None = None
         self.ended = asyncio.Event()
         self.hurried = asyncio.Event()  # the user wants the answer without more thinking
@@ -54,8 +87,24 @@ class Reply:
     def thinking(self) -> bool:
         return bool(self._parts) and isinstance(self._parts[-1], Reasoning)
 
+    @property
+    def is_reading_through(self) -> bool:
+        """Says whether a document's parts are being read, rather than an answer from notes."""
+        return self.progress is not None and (self._details.scope == "parts" or not self._parts)
+
     def stop(self) -> None:
         self._stop.set()
+
+    def read_quickly(self) -> None:
+        self.quick = True
+        self.happened.emit(None)
+
+    def cover(self, coverage: Coverage | None) -> None:
+        self._details = structs.replace(self._details, coverage=coverage)
+
+    def warn(self, notice: str) -> None:
+        notices = tuple(dict.fromkeys((*self._details.notices, notice)))
+        self._details = structs.replace(self._details, notices=notices)
 
     def add(self, part: Part) -> None:
         self._parts.append(part)
@@ -103,6 +152,8 @@ class Reply:
                 self._details = structs.replace(self._details, notices=event.notices)
             case Progress():
                 self.reading = event
+            case ReadingProgress():
+                self.progress, self.reading = event, None
             case Token():
                 self._take_token(event)
         self.happened.emit(event)

@@ -10,6 +10,7 @@ from msgspec import structs
 from psygnal import Signal
 
 from backend.chat.answering import Answerer
+from backend.chat.document_answers import DocumentAnswer
 from backend.chat.history import History
 from backend.chat.outbox import Held
 from backend.chat.read_ahead import on_battery
@@ -26,6 +27,7 @@ from backend.conversation.messages import (
     check_size,
     first_title,
 )
+from backend.documents.question_kinds import Wanted, trained
 from backend.documents.retrieval import Retrieval
 from backend.engine.registry import built_in_models
 from backend.engine.sampling import Sampling
@@ -50,6 +52,8 @@ class ReplyOptions(NamedTuple):
     model: LocalModel
     sampling: Sampling = Sampling()
     context: int | None = None
+    scope: Wanted | None = None  # None leaves it to the question
+    quick: bool = False  # of a whole document, only parts spread over it are read
 
 
 class ChatService:
@@ -85,6 +89,8 @@ class ChatService:
     async def resume_indexing(self, conversation: Conversation, draft: Draft) -> None:
         """Goes on embedding a chat's documents. On battery that waits for a question."""
         documents = conversation.documents(draft.as_message())
+        if documents:
+            await asyncio.to_thread(trained)  # so that the first question need not wait for it
         if documents and not await asyncio.to_thread(on_battery):
             for document in documents:
                 self.retrieval.embed_later(self.history.store(conversation), document)
@@ -138,12 +144,15 @@ class ChatService:
     ) -> Reply:
         with self._claim(conversation):
             asked_at, before = time.perf_counter(), self.set_up_for(conversation, options.model)
+            options = options._replace(scope=options.scope or old.details.scope)
             new = [empty_reply(options.model)]
             extended = await self.history.store(before).write(chats.extend, before, old.parent, new)
             return self._start_reply(extended, options, asked_at)
 
     def go_on(self, conversation: Conversation, options: ReplyOptions) -> Reply:
         """Continues the last reply where it ended."""
+        last = conversation.messages[-1]
+        options = options._replace(scope=last.details.scope or "search")
         with self._claim(conversation):
             return self._start_reply(conversation, options, time.perf_counter())
 
@@ -223,6 +232,7 @@ class ChatService:
     ) -> Reply:
         store = self.history.store(conversation)
         reply = self.replies[conversation.chat.id] = Reply(conversation, store, asked_at)
+        reply.quick = options.quick
         self._tasks.start(self._run_reply(reply, options, if_refused))
         self.reply_started.emit(reply)
         self.history.changed.emit()
@@ -236,7 +246,9 @@ class ChatService:
         sampling = options.sampling.over(chat.setup.sampling.over(self._settings.current.sampling))
         try:
             load = self._manager.load_request(options.model, options.context)
-            await reply.run(self.answerer.answer(reply, load, sampling))
+            store, speed = self.history.store(conversation), self._manager.speed(options.model)
+            answer = DocumentAnswer(self.answerer, store, reply, load, sampling, speed)
+            await reply.run(answer.write(options.scope))
             if reply.refusal and if_refused:
                 await self._withdraw(reply, *if_refused)
         finally:
@@ -247,7 +259,7 @@ class ChatService:
             reply.ended.set()
             self.reply_ended.emit(reply)
             self.history.changed.emit()
-        next_options = self._queue_options.pop(chat.id, options)
+        next_options = self._queue_options.pop(chat.id, options._replace(scope=None, quick=False))
         if (queued := outbox[chat.id].queued) and not self.is_busy(chat.id):
             with self._claim(conversation):
                 latest = await outbox.store.read(chats.load, chat.id)
