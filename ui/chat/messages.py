@@ -18,7 +18,9 @@ from backend.conversation.messages import (
     ToolCall,
     ToolResult,
 )
+from backend.documents.question_kinds import Wanted
 from ui.chat.attachments import attachment_view
+from ui.chat.reading import ReadingPanel, coverage_line
 from ui.chat.sources import source_links
 from ui.dialogs import show_text
 from ui.editor import Editor
@@ -39,6 +41,7 @@ class Actions(Protocol):
     def type_edit(self, message: Message, text: str | None) -> None: ...
     def unsent_edit(self, message: Message) -> str | None: ...
     def regenerate(self, message: Message) -> None: ...
+    def read_again(self, message: Message, scope: Wanted) -> None: ...
     def offer_models(self, message: Message, below: QWidget) -> None: ...
     def go_on(self) -> None: ...
     def delete(self, message: Message) -> None: ...
@@ -209,6 +212,7 @@ class ReplyView(MessageView):
         self._views: list[MarkdownBody | Fold] = []
         self._parts, self._footer = column(), column(gap=4)
         self._waiting = label(look="quiet")
+        self._reading: ReadingPanel | None = None
         self._state: object = None
         self.setLayout(column(self._parts, self._waiting, self._footer, gap=4))
 
@@ -226,22 +230,32 @@ class ReplyView(MessageView):
                 view.show_folded(*folded(part, running=running))
             elif isinstance(part, Text):
                 view.show_text(part.text, complete=not running)
-        say(self._waiting, waiting if live and not message.parts else "")
-        state = (live.thinking, live.approval) if live else (message.details, last)
+        reading = bool(live and live.is_reading_through)
+        say(self._waiting, waiting if live and not (message.parts or reading) else "")
+        state = (live.thinking, live.approval, reading) if live else (message.details, last)
         if state != self._state:
             self._state = state
+            self._reading = None
             clear(self._footer)
             if live:
                 self._show_controls(live)
             else:
                 self._show_outcome(last=last)
+        if self._reading:
+            self._reading.refresh()
 
     def redraw(self) -> None:
         for view in self._views:
             if isinstance(view, MarkdownBody):
                 view.draw(again=True)
 
+    def _read_again(self, scope: Wanted) -> None:
+        self._actions.read_again(self.message, scope)
+
     def _show_controls(self, live: Reply) -> None:
+        if live.is_reading_through:
+            self._reading = ReadingPanel(live, self._read_again)
+            self._footer.addWidget(self._reading)
         if live.thinking:
             self._footer.addLayout(row(button("Answer now", live.hurried.set), None))
         if live.approval:
@@ -249,15 +263,17 @@ class ReplyView(MessageView):
 
     def _show_outcome(self, *, last: bool) -> None:
         message, actions, details = self.message, self._actions, self.message.details
-        if self._question:
+        if self._question and not details.read_through:
             self._footer.addLayout(source_links(self._question, actions))
+        if details.coverage:
+            self._footer.addLayout(coverage_line(details, self._read_again))
         for notice in details.notices:
             self._footer.addWidget(label(notice, "warning"))
         if details.problem or details.ending in ENDINGS_EXPLAINED:
             said = details.problem or ENDINGS_EXPLAINED[details.ending]
             line = row(why := label(said, "bad" if details.problem else "quiet"))
             line.setStretchFactor(why, 1)
-            if last and message.parts and details.ending != "context":
+            if last and (message.parts or details.read_through) and details.ending != "context":
                 line.addWidget(button("Continue", actions.go_on))
             elif last and details.ending != "context":
                 line.addWidget(button("Try again", lambda: actions.regenerate(message)))
