@@ -90,9 +90,9 @@ def test_a_question_that_is_not_among_the_examples_is_told_apart(question, scope
 
 
 def test_a_question_in_the_documents_own_words_is_a_look_up():
-    question = "Main points of entry"
-    found = [Passage("port.txt", 1, "The main points of entry are Dover and Hull.")]
-    assert (scope_of(question, []), scope_of(question, found)) == ("notes", "search")
+    question = "List price"
+    found = [Passage("shop.txt", 1, "The list price is 40 euros.")]
+    assert (scope_of(question, []), scope_of(question, found)) == ("parts", "search")
 
 
 async def test_a_summary_reads_every_line_once_and_the_next_one_only_the_notes(
@@ -144,6 +144,11 @@ def test_a_longer_file_leaves_the_parts_of_later_files_alone():
         return cut_into_parts("p", cut_into_passages(files), 1000)[-4:]
 
     assert parts(80) == parts(85)
+
+
+def test_a_part_that_begins_inside_a_table_has_its_headings():
+    rows = [Passage("a", None, f"| Ann | {n} |\n", "Staff\n| name | age |") for n in range(40)]
+    assert cut_into_parts("d", rows, 100)[1].text.startswith("[a]\n| name | age |\n| Ann")
 
 
 async def test_a_list_covers_every_line_and_a_short_file_beside_it(services, log, tmp_path):
@@ -236,6 +241,23 @@ def test_ask_shows_progress_and_coverage_and_takes_the_users_word(log):
     assert "Reading part 2 of" in done.stderr and "Drew on all of log.txt" in done.stderr
     coverage = parlour_json(*command, "--read", "search", "Summarise this")["coverage"]
     assert coverage["read"] == "search" and 0 < coverage["share"] < 0.2
+
+
+def test_a_project_is_read_through_as_its_files_now_are(log):
+    parlour_json("project", "Ship", "--add", log)
+    command = ("ask", "-m", "repeater", "--context", 2048, "--project", "Ship", "Summarise this")
+    assert days_in(parlour_json(*command)["text"])[0] == 0
+    log.write_text(f"Day9999. {diary()}")
+    answer = parlour_json(*command)
+    assert days_in(answer["text"])[0] == 9999
+    assert answer["coverage"]["text"].startswith("Drew on all of the files of Ship")
+
+
+async def test_the_length_limit_holds_for_all_the_parts_together(services, log):
+    answer = await ask(services, "Translate it", log, sampling=Sampling(max_tokens=1000))
+    details = answer.details
+    assert (details.ending, details.usage.completion_tokens) == ("length", 1000)
+    assert 0 < details.coverage.share < 0.5
 
 
 async def test_one_click_overrules_the_guess_either_way(user, log):

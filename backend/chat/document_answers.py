@@ -12,7 +12,7 @@ from backend.chat.part_by_part import PartByPart
 from backend.chat.part_reader import PartReader
 from backend.chat.reply import ReadingProgress, Reply
 from backend.conversation.messages import Conversation, Coverage, Excerpts, Picture, Scope, Text
-from backend.documents.chunking import cut_into_passages, rough_tokens
+from backend.documents.chunking import cut_into_passages
 from backend.documents.parts import DocumentPart, cut_into_parts
 from backend.documents.question_kinds import Wanted, scope_of
 from backend.engine.contract import Finished, Load
@@ -108,10 +108,14 @@ class DocumentAnswer:
         finally:
             answering.cancel()
             await asyncio.wait([answering])
-            chat = reply.conversation.with_message(reply.message)
-            reply.cover(
-                coverage.of_prompt(chat, characters, reply.fit.forgotten if reply.fit else 0)
-            )
+            if reply.fit or reply.message.parts:  # or else the model saw nothing
+                self._cover_prompt(characters)
+
+    def _cover_prompt(self, characters: int) -> None:
+        reply = self._reply
+        chat = reply.conversation.with_message(reply.message)
+        forgotten = reply.fit.forgotten if reply.fit else 0
+        reply.cover(coverage.of_prompt(chat, characters, forgotten))
 
     async def _from_notes(self, reader: PartReader, sources: Sources) -> Finished:
         taker = NoteTaker(reader, self._store, self._reply)
@@ -119,10 +123,9 @@ class DocumentAnswer:
         taken = await taker.read(sources, parts)
         room = NOTES_SHARE_OF_CONTEXT * reader.context
         while True:
-            quoted = notes_prompt(taken, sources.name)
-            if len(taken) == 1 or await asyncio.to_thread(rough_tokens, quoted) <= room:
+            if len(taken) == 1 or await asyncio.to_thread(taker.tokens_in, taken) <= room:
                 self._reply.take(ReadingProgress("Answering from the notes", 1))
-                shown = self._with_notes(quoted)
+                shown = self._with_notes(notes_prompt(taken, sources.name))
                 try:
                     return await self._answerer.answer(
                         self._reply, self._load, self._sampling, shown

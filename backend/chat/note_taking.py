@@ -27,10 +27,12 @@ NOTE_ROLE = (
     "naming its main subjects from first to last. Write in the language of the text."
 )
 NOTE_REQUEST = "Summarise the text above."
+NOTES_OPENING = "These are notes on {name}, from its beginning to its end."
 ANSWER_REQUEST = (
-    "Above are notes on {name}, from its beginning to its end. Use all {count} of them, "
-    "in order and the last as much as the first, for this request:"
+    "Use the notes for the request below. Answer in your own words, and take in the subjects of "
+    "every part, from Part 1 to Part {count}."
 )
+LABEL_TOKENS = 8
 SHORTEST_NOTE = 24  # characters; less is a model's failure, such as "None"
 WHOLE_SENTENCES = re.compile(r".*(?:[.!?](?=\s)|[。\n])", re.DOTALL)
 
@@ -51,7 +53,8 @@ def quote_notes(taken: Sequence[Note]) -> str:
 def notes_prompt(taken: Sequence[Note], name: str) -> str:
     """Numbers the notes, without which a small model stops at the first few."""
     numbered = [f"Part {number}: {note.text}" for number, note in enumerate(taken, 1)]
-    return "\n\n".join((*numbered, ANSWER_REQUEST.format(name=name, count=len(taken))))
+    opening, closing = NOTES_OPENING.format(name=name), ANSWER_REQUEST.format(count=len(taken))
+    return "\n\n".join((opening, *numbered, closing))
 
 
 class NoteTaker:
@@ -89,12 +92,16 @@ class NoteTaker:
         labels = [f"({part.passages[0].file}) " if several else "" for part in parts]
         return [Note(parts[at].document, labels[at] + taken[at]) for at in sorted(taken)]
 
+    def tokens_in(self, taken: Sequence[Note]) -> int:
+        """Estimates the notes' size. Their limit corrects a guess that is high for their script."""
+        return sum(min(rough_tokens(note.text), self._note_tokens) + LABEL_TOKENS for note in taken)
+
     async def condense(self, taken: Sequence[Note]) -> list[Note]:
         """Makes fewer notes, each of a run of neighbours."""
         if len(taken) == 1:
             raise TooLong(NO_ROOM)
         # Gently, since each round loses detail.
-        size = 2 if rough_tokens(quote_notes(taken)) < 2 * self._part_tokens else 4
+        size = 2 if self.tokens_in(taken) < 2 * self._part_tokens else 4
         fewer = []
         for at in range(0, len(taken), size):
             self._reply.take(ReadingProgress("Condensing the notes", at / len(taken)))

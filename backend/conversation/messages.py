@@ -64,7 +64,7 @@ class AttachedText(Struct, frozen=True, tag="attachment"):
 
     @property
     def fate(self) -> str:
-        return "too long to read whole, so it is searched" if self.document else "read whole"
+        return "long, so it is searched or read in parts" if self.document else "read whole"
 
 
 class Excerpts(Struct, frozen=True, tag="excerpts"):

@@ -18,18 +18,26 @@ class DocumentPart(NamedTuple):
 
     @property
     def text(self) -> str:
-        return quote_passages(joined(self.passages))
+        return quote_passages(self._pages())
 
     @property
     def prose(self) -> str:
         """Its text with no line for each page. A part of several files still names them."""
         if self.passages[0].file != self.passages[-1].file:
             return self.text
-        return "\n\n".join(page.text for page in joined(self.passages))
+        return "\n\n".join(page.text for page in self._pages())
 
     @property
     def characters(self) -> int:
         return sum(len(each.text) for each in self.passages)
+
+    def _pages(self) -> list[Passage]:
+        """Joins the passages. A part that begins inside a table gets the table's headings."""
+        first, *rest = joined(self.passages)
+        columns = self.passages[0].heading.rpartition("\n")[2]
+        if columns.startswith("|") and columns not in first.text:
+            first = Passage(first.file, first.page, f"{columns}\n{first.text}")
+        return [first, *rest]
 
     def halves(self) -> list["DocumentPart"]:
         middle = len(self.passages) // 2

@@ -19,7 +19,8 @@ from backend.store.words import UNSPACED, indexed_words, words_in
 SMOOTHING = 1.0
 # Above zero, since a needless reading costs minutes and a needless search one click.
 WHOLE_ABOVE = 0.4
-FOUND_WEIGHT = 3.0
+FOUND_WEIGHT = 1.5
+WORD_WEIGHT = 0.3  # for the most telling word, which a polite sentence would drown
 END_CHARACTERS = 200  # a long message has its request at one end
 
 Wanted = Scope | Literal["whole"]  # "whole" leaves the choice of notes or parts to the question
@@ -28,8 +29,6 @@ Weights = dict[str, float]
 
 def runs_in(question: str) -> list[str]:
     """Lists the runs of 4 to 6 characters. In scripts without spaces they are of 2 or 3."""
-    if len(question) > 2 * END_CHARACTERS:
-        question = f"{question[:END_CHARACTERS]} {question[-END_CHARACTERS:]}"
     text = f" {' '.join(words_in(question))} "
     dense = "".join(UNSPACED.findall(text))
     runs = [text[at : at + size] for size in (4, 5, 6) for at in range(len(text) - size + 1)]
@@ -70,8 +69,11 @@ def scope_of(question: str, found: Sequence[Passage], wanted: Wanted | None = No
     if wanted and wanted != "whole":
         return wanted
     whole, every_word = trained()
+    if len(question) > 2 * END_CHARACTERS:
+        question = f"{question[:END_CHARACTERS]} {question[-END_CHARACTERS:]}"
     runs = runs_in(question)
+    best_word = max((score(whole, runs_in(word)) for word in question.split()), default=0)
     needed = WHOLE_ABOVE + FOUND_WEIGHT * share_found(runs, found)
-    if not wanted and score(whole, runs) <= needed:
+    if not wanted and score(whole, runs) + WORD_WEIGHT * best_word <= needed:
         return "search"
     return "parts" if score(every_word, runs) > 0 else "notes"
