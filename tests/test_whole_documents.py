@@ -11,6 +11,7 @@ from backend.chat.asking import Ask
 from backend.chat.reply import ReadingProgress
 from backend.chat.service import ReplyOptions
 from backend.conversation.messages import Details, Draft, Passage
+from backend.documents import example_questions
 from backend.documents.chunking import cut_into_passages
 from backend.documents.parts import cut_into_parts
 from backend.documents.question_kinds import scope_of
@@ -89,10 +90,16 @@ def test_a_question_that_is_not_among_the_examples_is_told_apart(question, scope
     assert scope_of(question, []) == scope
 
 
+@pytest.mark.parametrize("scope", ["notes", "parts", "search"])
+def test_every_example_is_learnt(scope):
+    examples = getattr(example_questions, scope.upper()).split("|")[:-1]
+    assert [each for each in examples if scope_of(each, []) != scope] == []
+
+
 def test_a_question_in_the_documents_own_words_is_a_look_up():
-    question = "List price"
-    found = [Passage("shop.txt", 1, "The list price is 40 euros.")]
-    assert (scope_of(question, []), scope_of(question, found)) == ("parts", "search")
+    question = "The main hall"
+    found = [Passage("school.txt", 1, "The main hall seats 400.")]
+    assert (scope_of(question, []), scope_of(question, found)) == ("notes", "search")
 
 
 async def test_a_summary_reads_every_line_once_and_the_next_one_only_the_notes(

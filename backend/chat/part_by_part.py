@@ -19,10 +19,6 @@ from backend.errors import ParlourError, TooLong
 SHARE_OF_CONTEXT = 0.35  # a translation can take more tokens than its original
 MOST_PART_TOKENS = 1500  # given more, small models begin to leave things out
 MOST_GROWTH = 4  # an answer this many times a full part is going round in circles
-REQUEST = (
-    "The text above is one part of a longer document. Carry out this request on all of that "
-    "text and on nothing else, with no introduction:"
-)
 CHANGED = "The document has changed since this reply began. Regenerate the reply."
 
 
@@ -123,7 +119,8 @@ class PartByPart:
     async def _ask(self, part: DocumentPart, most: int) -> Finished:
         system = self._reply.conversation.system
         turns = [Turn("system", system)] if system else []
-        turns.append(Turn("user", f"{part.text}\n\n{REQUEST}\n\n{self._question}"))
+        # With any instruction of ours between the two, a small model repeats that instead.
+        turns.append(Turn("user", f"{part.prose}\n\n{self._question}"))
         begun = self._reply.message.text[self._mark.written :]
         room = min(self._reader.context // 2, 2 * rough_tokens(part.text))
         sampling = structs.replace(self._sampling, max_tokens=most)

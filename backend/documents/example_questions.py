@@ -309,4 +309,15 @@ Qual é o valor da multa? | Onde fica a sede? | Кто платит за све�
 من يدفع الصيانة؟ | هل يسمح بالحيوانات؟ | أين يقع المكتب؟ | Depozito ne kadar? | Tamiri kim öder? |
 Evcil hayvan serbest mi? | Ofis nerede? | जुर्माना कितना है? | मरम्मत कौन करेगा? |
 क्या पालतू जानवर रख सकते हैं? | दफ़्तर कहाँ है? |
+
+Must the tenant paint the walls? | When does the tenancy agreement end? | May I have a lodger? |
+Can the landlord evict a tenant? | Does the lease have a break clause? |
+Who witnessed the contract? |
+May we have a barbecue? | When were quarterly sales highest? | Who chaired the board meeting? |
+Does the insurance policy have an excess? | Which company bought the factory? |
+When was the interview held? | Where in the manual is the wiring diagram? |
+Who is the guest in this podcast episode? | Does the essay cite Darwin? |
+How old is the hero in the book? |
+What happened in 1969? | What happened on the third night? | What happens after the trial period? |
+What happened to the captain? | What was said about the launch? |
 """

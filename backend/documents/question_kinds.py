@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 from backend.conversation.messages import Passage, Scope
@@ -17,6 +18,8 @@ from backend.documents import example_questions
 from backend.store.words import UNSPACED, indexed_words, words_in
 
 SMOOTHING = 1.0
+CORRECTIONS = 3
+YES_MARGIN, NO_MARGIN = 2.0, 1.0
 # Above zero, since a needless reading costs minutes and a needless search one click.
 WHOLE_ABOVE = 0.4
 FOUND_WEIGHT = 1.5
@@ -25,6 +28,7 @@ END_CHARACTERS = 200  # a long message has its request at one end
 
 Wanted = Scope | Literal["whole"]  # "whole" leaves the choice of notes or parts to the question
 Weights = dict[str, float]
+Examples = list[list[str]]  # each question's runs
 
 
 def runs_in(question: str) -> list[str]:
@@ -36,26 +40,35 @@ def runs_in(question: str) -> list[str]:
     return list(dict.fromkeys(runs))
 
 
-def count_runs(examples: str) -> Counter[str]:
-    return Counter(run for question in examples.split("|") for run in runs_in(question))
+def score(weights: Weights, runs: Sequence[str]) -> float:
+    return sum(weights.get(run, 0.0) for run in runs) / math.sqrt(len(runs) or 1)
 
 
-def log_odds(yes: Counter[str], no: Counter[str]) -> Weights:
-    scale = yes.total() / no.total()
-    return {
-        run: math.log((yes[run] + SMOOTHING) / (scale * no[run] + SMOOTHING)) for run in yes | no
+def learn(yes: Examples, no: Examples) -> Weights:
+    """Weighs each run by its log-odds, then corrects that for the examples that it gets wrong."""
+    good, bad = Counter(chain(*yes)), Counter(chain(*no))
+    scale = good.total() / bad.total()
+    weights = {
+        run: math.log((good[run] + SMOOTHING) / (scale * bad[run] + SMOOTHING))
+        for run in good | bad
     }
+    for _ in range(CORRECTIONS):
+        for sign, examples, least in ((1, yes, YES_MARGIN), (-1, no, NO_MARGIN)):
+            for runs in examples:
+                shortfall = least - sign * score(weights, runs)
+                for run in runs if shortfall > 0 else ():
+                    weights[run] += sign * shortfall / math.sqrt(len(runs))
+    return weights
 
 
 @cache
 def trained() -> tuple[Weights, Weights]:
     """Gives the weights for whole against look-up, and for parts against notes."""
-    notes, parts = count_runs(example_questions.NOTES), count_runs(example_questions.PARTS)
-    return log_odds(notes + parts, count_runs(example_questions.SEARCH)), log_odds(parts, notes)
-
-
-def score(weights: Weights, runs: Sequence[str]) -> float:
-    return sum(weights.get(run, 0.0) for run in runs) / math.sqrt(len(runs) or 1)
+    notes, parts, search = (
+        [runs_in(question) for question in text.split("|")]
+        for text in (example_questions.NOTES, example_questions.PARTS, example_questions.SEARCH)
+    )
+    return learn(notes + parts, search), learn(parts, notes)
 
 
 def share_found(runs: Sequence[str], found: Sequence[Passage]) -> float:
