@@ -17,6 +17,7 @@ from backend.chat.service import ChatService, ReplyOptions
 from backend.conversation.listings import Deleted
 from backend.conversation.messages import Conversation, Draft, Message, Project, Unsent, check_size
 from backend.conversation.prompt import prompt_for
+from backend.documents.question_kinds import Wanted
 from backend.engine.contract import Fit, Prompt, Thinking
 from backend.engine.fit import WANTED_CONTEXT
 from backend.errors import ParlourError, TooLong
@@ -224,13 +225,16 @@ class OpenChat:
             options = self._reply_options()
             return await self._service.send(self.conversation, draft, options, message, "edits")
 
-    async def regenerate(self, message: Message, model: LocalModel | None = None) -> Reply:
+    async def regenerate(
+        self, message: Message, model: LocalModel | None = None, scope: Wanted | None = None
+    ) -> Reply:
         async with self._acting:
             await self._service.stop(self.conversation.chat.id)
             if model:
                 self.model = model
                 self.model_changed.emit()
-            return await self._service.regenerate(self.conversation, message, self._reply_options())
+            options = self._reply_options()._replace(scope=scope)
+            return await self._service.regenerate(self.conversation, message, options)
 
     async def go_on(self) -> Reply:
         async with self._acting:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFrame, QStackedLayout, QWidget
 from backend.chat.open_chat import OpenChat
 from backend.chat.sources import Sources
 from backend.conversation.messages import Attachment, Message, Passage
+from backend.documents.question_kinds import Wanted
 from backend.tasks import Tasks
 from backend.units import counted
 from ui.chat.composer import Composer
@@ -73,6 +74,9 @@ class ChatPane(QFrame):
 
     def regenerate(self, message: Message) -> None:
         self._start(self._chat.regenerate(message))
+
+    def read_again(self, message: Message, scope: Wanted) -> None:
+        self._start(self._chat.regenerate(message, scope=scope))
 
     def offer_models(self, message: Message, below: QWidget) -> None:
         self.header.offer_models(
