@@ -1,13 +1,14 @@
-"""BERT sentence encoders: MiniLM, BGE, E5."""
+"""BERT sentence encoders: MiniLM, BGE, E5, and their multilingual kin."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import gguf
 from gguf import PoolingType, TokenType
 
 from backend.models.convert.recipe import GgufRecipe
 from backend.models.convert.source import Tensor
-from backend.models.convert.tokenizers import added_tokens, write_entries
+from backend.models.convert.tokenizers import added_tokens, write_entries, write_unigram
 
 POOLINGS = {"pooling_mode_mean_tokens": PoolingType.MEAN, "pooling_mode_cls_token": PoolingType.CLS}
 KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
@@ -32,7 +33,11 @@ class BertRecipe(GgufRecipe):
         writer.add_causal_attention(False)
         writer.add_token_type_count(config["type_vocab_size"])
         writer.add_pooling_type(self._pooling())
-        self._write_word_pieces()
+        tokenizer = self.source.json("tokenizer.json")
+        if tokenizer["model"].get("type") == "Unigram":
+            write_unigram(writer, self.source, tokenizer)
+        else:
+            self._write_word_pieces(tokenizer)
         return int(config["num_hidden_layers"])
 
     def tensors(self) -> Iterator[Tensor]:
@@ -50,8 +55,7 @@ class BertRecipe(GgufRecipe):
             self.source.refuse(" with ".join(modes) or "no pooling")
         return POOLINGS[modes[0]]
 
-    def _write_word_pieces(self) -> None:
-        tokenizer = self.source.json("tokenizer.json")
+    def _write_word_pieces(self, tokenizer: dict[str, Any]) -> None:
         if (kind := tokenizer["model"].get("type", "WordPiece")) != "WordPiece":
             self.source.refuse(f"a {kind} tokenizer")
         if not tokenizer["normalizer"].get("lowercase"):

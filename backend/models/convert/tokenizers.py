@@ -1,5 +1,6 @@
 """Writes a tokenizer into a GGUF header, or refuses one that llama.cpp would run differently."""
 
+import base64
 import json
 from typing import Any
 
@@ -116,6 +117,26 @@ def write_sentencepiece(writer: GGUFWriter, source: Source, tokenizer: dict[str,
     if (prefix := source.json("tokenizer_config.json").get("add_prefix_space")) is not None:
         writer.add_add_space_prefix(prefix)
     write_entries(writer, source, entries | added, merges=False)
+
+
+def write_unigram(writer: GGUFWriter, source: Source, tokenizer: dict[str, Any]) -> None:
+    """Writes XLM-RoBERTa's tokenizer, which most multilingual encoders share."""
+    normalizer, splitter = tokenizer.get("normalizer") or {}, tokenizer.get("pre_tokenizer") or {}
+    steps = [step.get("type") for step in splitter.get("pretokenizers", [splitter])]
+    if normalizer.get("type") != "Precompiled" or steps != ["WhitespaceSplit", "Metaspace"]:
+        source.refuse("a Unigram tokenizer that prepares text in a way of its own")
+    pieces, unknown = tokenizer["model"]["vocab"], tokenizer["model"]["unk_id"]
+    entries = {index: (text, TokenType.NORMAL) for index, (text, _) in enumerate(pieces)}
+    entries |= added_tokens(source, tokenizer)
+    entries[unknown] = (pieces[unknown][0], TokenType.UNKNOWN)
+    padding = [0.0] * (source.config["vocab_size"] - len(pieces))
+    writer.add_tokenizer_model("t5")
+    writer.add_tokenizer_pre("default")
+    writer.add_token_scores([float(score) for _, score in pieces] + padding)
+    writer.add_precompiled_charsmap(base64.b64decode(normalizer["precompiled_charsmap"]))
+    writer.add_add_space_prefix(True)
+    writer.add_remove_extra_whitespaces(True)
+    write_entries(writer, source, entries, merges=False)
 
 
 def write_tokenizer(writer: GGUFWriter, source: Source) -> None:
