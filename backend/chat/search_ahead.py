@@ -11,7 +11,7 @@ from backend.errors import ParlourError
 from backend.tasks import Tasks
 
 # Half a word would find other passages and spoil those already read, so it needs a longer pause.
-AFTER_WORD_SECONDS, WITHIN_WORD_SECONDS = 0.1, 0.7
+AFTER_WORD_SECONDS, WITHIN_WORD_SECONDS = 0.03, 0.7
 
 
 class SearchAhead:

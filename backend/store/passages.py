@@ -34,22 +34,23 @@ def is_running(process: object) -> bool:
 def add(db: apsw.Connection, document: str, chat: str, content: Iterable[Passage]) -> None:
     db.execute("INSERT OR IGNORE INTO documents VALUES (?, ?, ?)", (document, chat, this_process()))
     for passage in content:
+        words = indexed_words(f"{passage.heading}\n{passage.text}")
         db.execute(
-            "INSERT INTO passages (document, file, page, text) VALUES (?, ?, ?, ?);"
+            "INSERT INTO passages (document, file, page, text, heading) VALUES (?, ?, ?, ?, ?);"
             "INSERT INTO passage_search (rowid, words) VALUES (last_insert_rowid(), ?)",
-            (document, passage.file, passage.page, passage.text, indexed_words(passage.text)),
+            (document, passage.file, passage.page, passage.text, passage.heading, words),
         )
 
 
 def of(db: apsw.Connection, document: str, most: int = -1) -> list[Passage]:
-    query = "SELECT file, page, text FROM passages WHERE document = ? ORDER BY id LIMIT ?"
+    query = "SELECT file, page, text, heading FROM passages WHERE document = ? ORDER BY id LIMIT ?"
     return [Passage(*row) for row in db.execute(query, (document, most))]
 
 
 def around(db: apsw.Connection, passage: int) -> dict[int, Passage]:
     """Gives a passage and its neighbours on the same page."""
     rows = db.execute(
-        "SELECT near.id, near.file, near.page, near.text FROM passages AS own"
+        "SELECT near.id, near.file, near.page, near.text, near.heading FROM passages AS own"
         " CROSS JOIN passages AS near ON near.id BETWEEN own.id - 1 AND own.id + 1"
         " WHERE own.id = ? AND (+near.document, near.file, near.page)"
         " IS (own.document, own.file, own.page) ORDER BY near.id",
@@ -69,19 +70,28 @@ def abandoned(db: apsw.Connection) -> list[str]:
     return [document for document, process in found if not is_running(process)]
 
 
-def first_id(db: apsw.Connection, document: str) -> int | None:
-    first: int | None = db.execute(
-        "SELECT min(id) FROM passages WHERE document = ?", (document,)
-    ).get
-    return first
+def extent(db: apsw.Connection, document: str) -> tuple[int, int]:
+    """Gives how many passages a document has, and the last one's id.
+
+    Ids only grow and passages are never edited, so any change alters one of the two.
+    """
+    query = "SELECT count(*), coalesce(max(id), 0) FROM passages WHERE document = ?"
+    count, last = db.execute(query, (document,)).get
+    return count, last
+
+
+def ids(db: apsw.Connection, document: str) -> list[int]:
+    query = "SELECT json_group_array(id) FROM passages WHERE document = ?"
+    return list(json.loads(db.execute(query, (document,)).get))  # far quicker than row by row
 
 
 def without_vectors(
     db: apsw.Connection, document: str, model: str, after: int, most: int
 ) -> list[Any]:
-    """Lists the ids and texts of passages that this model has not embedded."""
+    """Lists the ids and texts, headings included, of passages that this model has not embedded."""
     return db.execute(
-        "SELECT id, text FROM passages WHERE document = ? AND id > ? AND NOT EXISTS"
+        "SELECT id, iif(heading = '', text, heading || char(10) || text) FROM passages"
+        " WHERE document = ? AND id > ? AND NOT EXISTS"
         " (SELECT 1 FROM vectors WHERE passage = id AND model = ?) ORDER BY id LIMIT ?",
         (document, after, model, most),
     ).fetchall()
@@ -110,6 +120,15 @@ def vectors(db: apsw.Connection, document: str, model: str) -> list[Any]:
         "SELECT id, vector FROM passages JOIN vectors ON passage = id"
         " WHERE document = ? AND model = ? ORDER BY id",
         (document, model),
+    ).fetchall()
+
+
+def vectors_of(db: apsw.Connection, wanted: Sequence[int], model: str) -> list[Any]:
+    """Lists those of the passages that this model has embedded, as ids and vectors."""
+    return db.execute(
+        "SELECT passage, vector FROM json_each(?) CROSS JOIN vectors ON passage = value"
+        " WHERE model = ?",
+        (json.dumps(wanted), model),
     ).fetchall()
 
 
