@@ -113,6 +113,10 @@ class Vectors(Struct, frozen=True):
     tokens: int = 0
 
 
+class TokenCount(Struct, frozen=True):
+    tokens: int
+
+
 class Device(Struct, frozen=True):
     name: str
     free: int
@@ -193,6 +197,13 @@ class Forget(Request[Done], frozen=True):
 class Embed(Request[Vectors], frozen=True):
     texts: tuple[str, ...]
     cut: bool = False  # a text that is too long is cut short, not refused
+
+
+class CountTokens(Request[TokenCount], frozen=True):
+    """Counts texts with a model file's own tokenizer. It needs no Load, and reads no weights."""
+
+    path: str
+    texts: tuple[str, ...]
 
 
 class Survey(Request[Machine], frozen=True):

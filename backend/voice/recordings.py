@@ -18,7 +18,14 @@ from backend.voice.speech import Speech
 from backend.workers.messages import OnEvent, Progress
 from backend.workers.worker import Worker
 
-AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".flac", ".ogg", ".oga", ".opus", ".aac", ".webm", ".mp4")
+# Not .ts or .mts, which are more often TypeScript than video.
+AUDIO_SUFFIXES = (
+    *(".wav", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".ape", ".wv", ".tta"),
+    *(".mp2", ".mp3", ".mpga", ".aac", ".m4a", ".m4b", ".m4r", ".ac3", ".eac3", ".wma", ".mka"),
+    *(".ogg", ".oga", ".opus", ".spx", ".weba", ".amr", ".awb", ".3ga", ".gsm"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv"),
+    *(".mpg", ".mpeg", ".vob", ".m2ts", ".3gp", ".3g2", ".mxf"),
+)
 WINDOW = frames(29.9)
 
 Format = Literal["text", "srt", "vtt"]

@@ -4,18 +4,44 @@ import threading
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import llama_cpp as ll
 from msgspec import Struct
 
-from backend.engine.contract import Embed, Forget, Generate, Load, Loaded, Prepare, Survey
+from backend.engine.contract import (
+    CountTokens,
+    Embed,
+    Forget,
+    Generate,
+    Load,
+    Loaded,
+    Prepare,
+    Survey,
+    TokenCount,
+)
 from backend.engine.fit import share_on_gpu
 from backend.engine.llama import native
 from backend.engine.llama.model import Model
+from backend.engine.llama.vocabulary import Vocabulary
+from backend.errors import ParlourError
 from backend.workers.jobs import Handler, Job
 from backend.workers.messages import Done, Progress
 
 if TYPE_CHECKING:
     from backend.engine.llama.chat import ChatModel
     from backend.engine.llama.embedder import Embedder
+
+
+def count_tokens(request: CountTokens) -> TokenCount:
+    params = ll.llama_model_default_params()
+    params.vocab_only = True
+    if not (model := ll.llama_model_load_from_file(request.path.encode(), params)):
+        raise ParlourError(f"The tokenizer in {request.path} cannot be read.")
+    try:
+        vocabulary = Vocabulary(model)
+        counts = (len(vocabulary.tokenize(text, markers=False)) for text in request.texts)
+        return TokenCount(sum(counts))
+    finally:
+        ll.llama_model_free(model)
 
 
 class LlamaEngine(Handler):
@@ -38,6 +64,8 @@ class LlamaEngine(Handler):
                 return Done()
             case Embed() if self._embedder:
                 return self._embedder.embed(request.texts, job, cut=request.cut)
+            case CountTokens():
+                return count_tokens(request)
             case Survey():
                 from backend.engine.llama.survey import survey  # slow to import, seldom used
 
