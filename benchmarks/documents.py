@@ -1,15 +1,16 @@
-"""Indexing beside llama-server, finding passages in two long manuals, and searching 100,000."""
+"""Finding passages in long manuals, the wait for an answer, and searching 100,000 passages."""
 
 import argparse
 import asyncio
 import json
 import random
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
-from backend.conversation.messages import Draft
+from backend.conversation.messages import AttachedText, Chat, Conversation, Draft, Message, Text
 from backend.conversation.prompt import question_turn
 from backend.documents.vectors import pack
 from backend.engine.contract import Embed
@@ -28,43 +29,65 @@ def figure(measure, value):
     row(measure, value, "", "")
 
 
-async def finding(name, path, model):
+async def indexed(ours, path):
+    """Attaches and embeds a document, unless the profile was kept from a run that did."""
+    services, database = ours.services, ours.services.database
+    document = path.name
+    if not await database.read(passages.of, document, 1):
+        attached = await services.attacher.attach(path, database, "", 1000, ignore)
+        content = await database.read(passages.of, attached.document)
+        await database.write(passages.add, document, "", content)
+        await database.write(passages.discard, attached.document)
+    await services.retrieval.embed_later(database, document)
+    return AttachedText(path.name, document=document)
+
+
+async def finding(options):
     async with session() as ours:
-        services, conversation = ours.services, ours.chat.conversation
+        services, name = ours.services, options.questions
         database, began = services.database, time.perf_counter()
-        document = (await services.attacher.attach(path, database, "", 1000, ignore)).document
+        attached = await services.attacher.attach(options.document, database, "", 1000, ignore)
 
-        async def search(question):
-            found = await services.retrieval.search(conversation, [document], question)
-            return [" ".join(each.text.split()) for each in found]
+        async def finds(question, answer, asked="", replied=""):
+            earlier = (
+                Draft(asked, (attached,)).as_message(),
+                Message("assistant", (Text(replied),)),
+            )
+            history = Conversation(Chat(), earlier)
+            (found,) = await services.retrieval.excerpts_for(history, Draft(question))
+            return any(answer in " ".join(each.text.split()) for each in found.passages)
 
-        async def recall():
-            hits = [any(answer in e for e in await search(q)) for q, answer in questions(name)]
-            return f"{sum(hits)} of {len(hits)}"
+        async def recall(measure, cases):
+            hits = [await finds(*case) for case in cases]
+            missed = [number for number, hit in enumerate(hits, 1) if not hit]
+            figure(f"{name}: {measure}", f"{sum(hits)} of {len(hits)}, missing {missed}")
 
-        await search("first question")
+        await finds("first question", "")
         figure(f"{name}: attaching, to the first result", f"{time.perf_counter() - began:.2f} s")
-        figure(f"{name}: right passage in the top five, full text alone", await recall())
-        await services.manager.add(model)
-        content, began = await database.read(passages.of, document), time.perf_counter()
-        await services.retrieval.embed_later(database, document)
-        figure(
-            f"{name}: embedding {len(content):,} passages", f"{time.perf_counter() - began:.0f} s"
-        )
-        figure(f"{name}: right passage in the top five, with embeddings", await recall())
-    return content
+        await recall("right passage in the top five, by words", questions(name))
+        await services.manager.add(options.model)
+        began = time.perf_counter()
+        await services.retrieval.embed_later(database, attached.document)
+        count, _ = await database.read(passages.extent, attached.document)
+        figure(f"{name}: embedding {count:,} passages", f"{time.perf_counter() - began:.0f} s")
+        await recall("the same, by words and meaning", questions(name))
+        if options.follow_ups:
+            follow_ups = questions(f"{name}-follow-ups")
+            await recall("follow-ups, alone", [case[2:] for case in follow_ups])
+            await recall("follow-ups, in their chat", [case[2:] + case[:2] for case in follow_ups])
+            changes = zip(questions(name), cycle(follow_ups))
+            await recall("after another subject", [own + other[:2] for own, other in changes])
 
 
 async def asking(options):
     """The peer is given the same prompt, passages included, and is not charged for the search."""
     waits = ([], [])
     with LlamaServer(options.llama_server, options.chat_model, 8192) as peer:
-        async with session(options.chat_model, options.model, context=8192) as ours:
-            services, database = ours.services, ours.services.database
-            attached = await services.attacher.attach(options.gnuplot, database, "", 1000, ignore)
-            await services.retrieval.embed_later(database, attached.document)
+        models = (options.chat_model, options.model)
+        async with session(*models, folder=options.profile, context=8192) as ours:
+            attached = await indexed(ours, options.document)
             await ours.ready()
-            for question, _ in questions("gnuplot")[:9]:
+            for question, _ in questions("gnuplot")[: options.runs]:
                 ours.chat.outbox.update(ours.chat.key, draft=Draft("", (attached,)))
                 await ours.type(question, len(question) / 5)
                 await asyncio.sleep(1)
@@ -104,24 +127,59 @@ async def searching(ours, model, content):
         waits.append(1000 * (time.perf_counter() - began))
     figure("searching 100,000 passages", spread(waits[1:], " ms"))
     figure("the first such search, which loads their vectors", f"{waits[0]:.0f} ms")
+    waits = []
+    for at, (question, _) in enumerate(questions("gnuplot")[:9]):
+        gone = (
+            "DELETE FROM passages WHERE id BETWEEN ? AND ?",
+            (rows[50 * at][0], rows[50 * at + 49][0]),
+        )
+        await database.write(lambda db, gone=gone: db.execute(*gone))
+        await database.write(passages.add, "many", "", random.choices(content, k=50))
+        await ours.services.retrieval.embed_later(database, "many")
+        began = time.perf_counter()
+        await ours.services.retrieval.search(ours.chat.conversation, ["many"], f"{question} Why?")
+        waits.append(1000 * (time.perf_counter() - began))
+    figure("the search after 50 of them were replaced", spread(waits, " ms"))
 
 
-async def main(options):
-    heading("Measure", "Parlour", "llama-server", "Ratio")
-    content = await finding("gnuplot", options.gnuplot, options.model)
-    await finding("handbook", options.handbook, options.model)
+async def speeds(options):
     async with session() as ours:
-        (model,) = await ours.services.manager.add(options.model)
-        await embedding(ours, model, options.llama_server)
+        services = ours.services
+        attached = await services.attacher.attach(
+            options.document, services.database, "", 1, ignore
+        )
+        content = await services.database.read(passages.of, attached.document)
+        await services.database.write(passages.discard, attached.document)
+        (model,) = await services.manager.add(options.model)
+        if options.llama_server:
+            await embedding(ours, model, options.llama_server)
         await searching(ours, model, content)
-    await asking(options)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("llama_server")
-    parser.add_argument("chat_model")
-    parser.add_argument("model", type=Path, help="an embedding model")
-    parser.add_argument("gnuplot", type=Path, help="gnuplot.pdf, from Debian 12's gnuplot-doc")
-    parser.add_argument("handbook", type=Path, help="html/en-US, from Debian 12's debian-handbook")
-    asyncio.run(main(parser.parse_args()))
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("model", type=Path, help="an embedding model")
+    shared.add_argument(
+        "document",
+        type=Path,
+        help="from Debian 12: gnuplot-doc's gnuplot.pdf, debian-handbook's html/en-US,"
+        " or bash-doc's bashref.pdf",
+    )
+    commands = parser.add_subparsers(required=True)
+    command = commands.add_parser("recall", parents=[shared])
+    command.add_argument("questions", choices=("gnuplot", "handbook", "bash"))
+    command.add_argument("--follow-ups", action="store_true", help="not for bash")
+    command.set_defaults(run=finding)
+    command = commands.add_parser("first-token", parents=[shared], help="on gnuplot.pdf")
+    command.add_argument("llama_server")
+    command.add_argument("chat_model")
+    command.add_argument("--runs", type=int, default=7)
+    command.add_argument("--profile", help="a folder that keeps the embeddings for the next run")
+    command.set_defaults(run=asking)
+    command = commands.add_parser("speed", parents=[shared])
+    command.add_argument("llama_server", nargs="?")
+    command.set_defaults(run=speeds)
+    arguments = parser.parse_args()
+    heading("Measure", "Parlour", "llama-server", "Ratio")
+    asyncio.run(arguments.run(arguments))
