@@ -97,9 +97,15 @@ class Asker:
         on_event: OnEvent,
     ) -> Attachment:
         context = self._manager.likely_context(options.model, options.context)
-        room = room_for_documents(context, tuple(earlier))
+        room = room_for_documents(context)
         return await self._attacher.attach(
-            path, self._database, conversation.chat.id, room, on_event
+            path,
+            self._database,
+            conversation.chat.id,
+            room,
+            on_event,
+            options.model,
+            tuple(earlier),
         )
 
     async def _finish_indexing(self, attached: Attachment, on_event: OnEvent) -> None:
