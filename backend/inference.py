@@ -48,7 +48,7 @@ class Inference:
 
     async def require_listed(self, name: str) -> None:
         """Refuses all but a listed model. Another program may not name a file."""
-        if name not in await self.model_names():
+        if name not in built_in_models() and name not in await self.model_names():
             raise UnknownModel(f"There is no model called {name}. See /v1/models.")
 
     async def generate(self, model: str, request: Generate) -> AsyncGenerator[Token | Finished]:

@@ -89,7 +89,7 @@ SKBUILD_CMAKE_DEFINE="CMAKE_PROJECT_llama.cpp_INCLUDE=$PWD/packaging/llama-only.
     "$uv" pip install --quiet --python .venv --compile-bytecode --require-hashes \
     -r "$requirements" ${engine[@]+"${engine[@]}"}
 "$uv" pip install --quiet --python .venv --no-deps --editable .
-.venv/bin/python -m compileall -q app backend ui
+.venv/bin/python -m compileall -q app backend ui parlour_launcher.py
 
 # `run` and `check` compare these notes with the present state to skip all of the above.
 packaging/fingerprint.sh | tee .venv/ready-to-run ".venv/ready-to-$purpose" >/dev/null

@@ -5,7 +5,7 @@ import base64
 import shutil
 import tempfile
 from array import array
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ from backend.voice.recordings import formatted
 from backend.workers.messages import ignore
 
 AUDIO = "/v1/audio/transcriptions"
+SMALL_BYTES = 100_000  # decoded sooner than a thread could be woken
 B = TypeVar("B")
 
 
@@ -36,10 +37,16 @@ def save(upload: UploadFile, path: Path) -> None:
         shutil.copyfileobj(upload.file, file)
 
 
+async def sized_work(request: Request, work: Callable[[], B]) -> B:
+    """Does work on a body, off the window's thread unless the body is known to be small."""
+    if int(request.headers.get("content-length", SMALL_BYTES)) < SMALL_BYTES:
+        return work()
+    return await asyncio.to_thread(work)
+
+
 async def decoded(request: Request, shape: type[B]) -> B:
-    """Decodes a body off the window's thread, since it may run to 32 MB."""
     pieces = [piece async for piece in request.stream()]
-    return await asyncio.to_thread(lambda: msgspec.json.decode(b"".join(pieces), type=shape))
+    return await sized_work(request, lambda: msgspec.json.decode(b"".join(pieces), type=shape))
 
 
 def model_record(name: str) -> dict[str, object]:
@@ -124,7 +131,7 @@ class Endpoints:
     async def _complete(
         self, request: Request, body: bodies.Completion | bodies.ChatCompletion, shape: TextShape
     ) -> Response:
-        generate = await asyncio.to_thread(body.request)
+        generate = await sized_work(request, body.request)
         await self._inference.require_listed(body.model)
         stream = self._inference.generate(body.model, generate)
         request.scope["cleanup"].push_async_callback(stream.aclose)

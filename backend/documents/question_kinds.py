@@ -7,6 +7,7 @@ nearly every question one about the whole.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -34,7 +35,7 @@ Examples = list[list[str]]  # each question's runs
 def runs_in(question: str) -> list[str]:
     """Lists the runs of 4 to 6 characters. In scripts without spaces they are of 2 or 3."""
     text = f" {' '.join(words_in(question))} "
-    dense = "".join(UNSPACED.findall(text))
+    dense = "".join(re.findall(UNSPACED, text))
     runs = [text[at : at + size] for size in (4, 5, 6) for at in range(len(text) - size + 1)]
     runs += [dense[at : at + size] for size in (2, 3) for at in range(len(dense) - size + 1)]
     return list(dict.fromkeys(runs))
@@ -73,7 +74,7 @@ def trained() -> tuple[Weights, Weights]:
 
 def share_found(runs: Sequence[str], found: Sequence[Passage]) -> float:
     spaced = indexed_words(" ".join(each.text for each in found)) + " "
-    text = spaced + "".join(UNSPACED.findall(spaced))
+    text = spaced + "".join(re.findall(UNSPACED, spaced))
     return sum(run in text for run in runs) / (len(runs) or 1)
 
 

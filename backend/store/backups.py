@@ -32,6 +32,8 @@ def describe(path: Path, present: set[object]) -> Backup:
 
 def listed(database: Path) -> list[Backup]:
     """Describes the backups, newest first. The database itself may be damaged."""
+    if not newest_first(database):
+        return []
     present: set[object] = set()
     with suppress(apsw.Error), closing(apsw.Connection(str(database))) as db:
         db.set_busy_timeout(1000)

@@ -5,7 +5,7 @@ import unicodedata
 
 # Marks that writers often leave out: accents, Hebrew points, Arabic vowels, and invisible ones.
 # Indic and Thai vowel signs make a different word, so they stay.
-IGNORED = re.compile(
+IGNORED = (
     "[\u00ad\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640"
     "\u064b-\u065f\u0670\u06d6-\u06ed\u200c-\u200f\u20e3\ufe00-\ufe0f]"
 )
@@ -14,7 +14,7 @@ PLAIN_LETTERS = str.maketrans(
     dict(zip("łđðøħıŧəٱىیک", "lddohiteاييك", strict=True)) | {"æ": "ae", "œ": "oe", "þ": "th"}
 )
 # Scripts without spaces: each character is indexed as a word, and searched for as a phrase.
-UNSPACED = re.compile(
+UNSPACED = (
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff]"
 )
 MARKUP = "`|<>~^"
@@ -36,7 +36,7 @@ class Folding(dict[int, str]):
         character = chr(code)
         if character not in "йЙ":  # a letter of its own, unlike ё
             character = unicodedata.normalize("NFKD", character)
-        plain = IGNORED.sub("", character.casefold()).translate(PLAIN_LETTERS)
+        plain = re.sub(IGNORED, "", character.casefold()).translate(PLAIN_LETTERS)
         self[code] = "".join(map(spaced, unicodedata.normalize("NFC", plain)))
         return self[code]
 
@@ -48,7 +48,11 @@ def spaced(character: str) -> str:
     if category == "Nd":
         return str(unicodedata.digit(character))
     if category[0] in "LMN":
-        return f" {character} " if UNSPACED.match(character) else character
+        return (
+            f" {character} "
+            if not character.isascii() and re.match(UNSPACED, character)
+            else character
+        )
     is_symbol = category[0] == "S" or (category == "Cn" and character >= "\U0001f000")
     return f" {character} " if is_symbol and character not in MARKUP else " "
 

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-import psutil
-
 
 def end_children(pid: int) -> None:
+    import psutil  # slow to import, and a worker needs it only at its end
+
     with suppress(psutil.Error):
         for child in psutil.Process(pid).children(recursive=True):
             with suppress(psutil.Error):

@@ -58,6 +58,9 @@ class MessageView(QFrame):
         self.versions = versions
         self._actions = actions
 
+    def redraw(self) -> None:
+        """Takes up formulas and highlighting that have become ready."""
+
     def _version_switch(self) -> QHBoxLayout:
         versions = self.versions
         if len(versions) < 2:

@@ -15,7 +15,6 @@ from ui.chat.composer import Composer
 from ui.chat.find import FindBar
 from ui.chat.header import Header
 from ui.chat.setup import SetupPanel
-from ui.chat.sources import show_page
 from ui.chat.transcript import Transcript
 from ui.notices import Notices
 from ui.parts import column, frame, label, reading_column, row
@@ -90,6 +89,8 @@ class ChatPane(QFrame):
         self._start(self._chat.show_branch(message))
 
     def show_source(self, passages: Sequence[Passage]) -> None:
+        from ui.chat.sources import show_page
+
         async def show() -> None:
             page = await self._sources.page(self._chat.conversation, passages)
             show_page(self, passages[0].source, page)

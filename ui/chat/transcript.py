@@ -1,21 +1,26 @@
 """The messages of the open chat. Only a stretch of a long one has widgets at any time."""
 
+from __future__ import annotations
+
 import os
 import time
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, QTimer
 from PySide6.QtGui import QResizeEvent, QTextCursor
-from PySide6.QtWidgets import QAbstractSlider, QScrollArea
+from PySide6.QtWidgets import QAbstractSlider, QScrollArea, QTextBrowser
 
 from backend.chat.open_chat import OpenChat
 from backend.chat.reply import Reply
 from backend.engine.cores import usable_cores
 from backend.engine.host import ModelHost
-from ui.chat.messages import Actions, MessageView, QuestionView, ReplyView
 from ui.icons import IconButton
-from ui.markdown.prose import Prose
 from ui.markdown.slow_work import SlowWork
 from ui.parts import column, discard, frame, label, reading_column, row, scrolling
+
+# The views are imported with the first message, since an empty window does without them.
+if TYPE_CHECKING:
+    from ui.chat.messages import Actions, MessageView
 
 PAGE = 6
 MOST_VIEWS = 40
@@ -64,6 +69,10 @@ class Transcript(QScrollArea):
     def refresh(self, *, afresh: bool = False) -> None:
         conversation, live = self._chat.conversation, self._chat.reply
         messages = conversation.messages
+        if not (messages or self.views):
+            return
+        from ui.chat.messages import QuestionView, ReplyView
+
         began = live is not None and live is not self._live
         switched = conversation.chat.id != self._identity
         if switched or (began and self._following) or self._first >= len(messages):
@@ -134,7 +143,7 @@ class Transcript(QScrollArea):
             at = ids.index(message)
             self._first, self._end = max(0, at - 2), at + PAGE if at + PAGE < len(ids) else None
             self.refresh()
-        for prose in self.findChildren(Prose):
+        for prose in self.findChildren(QTextBrowser):
             prose.moveCursor(QTextCursor.MoveOperation.Start)
         view = self.views[message]
         self._anchor = (view, 16)
@@ -142,7 +151,7 @@ class Transcript(QScrollArea):
         QTimer.singleShot(30, view, lambda: self._select(view, text, occurrence))
 
     def _select(self, view: MessageView, text: str, occurrence: int) -> None:
-        for prose in view.findChildren(Prose) if text else ():
+        for prose in view.findChildren(QTextBrowser) if text else ():
             while prose.isVisible() and prose.find(text):
                 if (occurrence := occurrence - 1) < 0:
                     depth = prose.mapTo(view, QPoint(0, prose.cursorRect().top())).y()
@@ -199,9 +208,11 @@ class Transcript(QScrollArea):
             self._frame.start(max(0, int(1000 * (self._next_frame - time.monotonic()))))
 
     def _show_live(self) -> None:
-        if not (live := self._live) or not isinstance(
-            view := self.views.get(live.message.id), ReplyView
-        ):
+        if not (live := self._live):
+            return
+        from ui.chat.messages import ReplyView
+
+        if not isinstance(view := self.views.get(live.message.id), ReplyView):
             return
         began, status = time.monotonic(), self._host.status
         if status.phase == "loading":
@@ -222,8 +233,7 @@ class Transcript(QScrollArea):
 
     def _take_slow_results(self) -> None:
         for view in self.views.values():
-            if isinstance(view, ReplyView):
-                view.redraw()
+            view.redraw()
 
     def _place_divider(self) -> None:
         forgotten = self._chat.fit.forgotten if self._chat.fit else 0
