@@ -27,7 +27,7 @@ async def speak(user):
 
 
 async def test_a_long_chat_with_dictation_and_a_change_of_model(
-    profile, qapp, smol, whisper, random_models
+    sound, profile, qapp, smol, whisper, random_models
 ):
     async with running(profile, smol) as user:
         await user.services.manager.add(whisper)
@@ -70,7 +70,9 @@ async def test_quitting_in_mid_reply_keeps_it_and_the_queued_message(profile, qa
         await user.find("Continue")
 
 
-async def test_a_dictation_outlasts_a_pause_of_its_workers_and_a_quit(profile, qapp, whisper):
+async def test_a_dictation_outlasts_a_pause_of_its_workers_and_a_quit(
+    sound, profile, qapp, whisper
+):
     async with running(profile, "repeater") as user:
         await user.services.manager.add(whisper)
         speaking = asyncio.create_task(speak(user))
