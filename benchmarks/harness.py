@@ -78,12 +78,12 @@ async def settle(ours):
     await until_idle(ours.services.hosts["chat"])
 
 
-def spread(values, unit=""):
+def spread(values, unit="", middle=statistics.median):
     def figure(value):
         return f"{value:.3g}" if value < 1000 else f"{value:.0f}"
 
     ends = f" ({figure(min(values))}–{figure(max(values))})" if len(values) > 1 else ""
-    return f"{figure(statistics.median(values))}{unit}{ends}"
+    return f"{figure(middle(values))}{unit}{ends}"
 
 
 def heading(*columns):
@@ -94,15 +94,15 @@ def row(*cells):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def compare(work, ours, theirs, unit):
+def compare(work, ours, theirs, unit, middle=statistics.median):
     """The ratio is above 1 where Parlour is better.
 
-    It is the median of each run's own ratio, since a machine's speed drifts from minute to minute.
+    It is the middle of each run's own ratio, since a machine's speed drifts from minute to minute.
     """
-    ratio = statistics.median(mine / other for mine, other in zip(ours, cycle(theirs)))
+    ratio = middle(mine / other for mine, other in zip(ours, cycle(theirs)))
     row(
         work,
-        spread(ours, f" {unit}"),
-        spread(theirs, f" {unit}"),
+        spread(ours, f" {unit}", middle),
+        spread(theirs, f" {unit}", middle),
         f"{ratio if '/s' in unit else 1 / ratio:.2f}x",
     )

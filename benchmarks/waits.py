@@ -231,14 +231,14 @@ async def writing(options):
                     await settle(ours)
                     for kind in ["none"] if heat else peers:
                         speeds[name, kind].append(peers[kind].chat([text], **sampling).tokens_per_s)
+    # The texts differ widely in speed, and only this mean keeps the ratio that of the two figures.
+    mean = statistics.geometric_mean
     for name in writing_tasks(0):
         mine = speeds[name, "Parlour"]
-        compare(f"writing speed: {name}", mine, speeds[name, "none"], "tokens/s")
+        compare(f"writing speed: {name}", mine, speeds[name, "none"], "tokens/s", mean)
         if speeds[name, NGRAM_OPTIONS[0]]:
-            best = max(
-                NGRAM_OPTIONS, key=lambda kind: statistics.geometric_mean(speeds[name, kind])
-            )
-            compare(f"the same, the peer with `{best}`", mine, speeds[name, best], "tokens/s")
+            best = max(NGRAM_OPTIONS, key=lambda kind: mean(speeds[name, kind]))
+            compare(f"the same, the peer with `{best}`", mine, speeds[name, best], "tokens/s", mean)
 
 
 PARTS = {part.__name__: part for part in (pasting, restarting, overflowing, dictating, writing)}
