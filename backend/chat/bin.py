@@ -89,7 +89,7 @@ class Bin:
     async def tidy(self) -> None:
         """Erases what has expired, and finishes whatever a crash interrupted."""
         for document in (abandoned := await self._database.read(passages.abandoned)):
-            await self._database.write(bin.discard_document, document)
+            await self._database.write(passages.discard, document)
         expired = await self._database.read(bin.expired)
         pending = await self._database.read(erasure.is_pending)
         if expired or abandoned or pending:
@@ -115,7 +115,7 @@ class Bin:
         def erase(db: apsw.Connection) -> None:
             bin.erase(db, chat, message)
             for document in documents:
-                bin.discard_document(db, document)
+                passages.discard(db, document)
 
         await outbox.commit([chat], drop_unsent, erase)
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from psygnal import Signal
 
 from backend.conversation.messages import Attachment, Draft, Unsent
-from backend.store import bin, chats, drafts
+from backend.store import chats, drafts, passages
 from backend.store.database import Database
 from backend.tasks import Tasks
 
@@ -76,7 +76,7 @@ class Outbox:
         self.update(key, draft=Draft(draft.text, kept))
         await self.save()
         for document in Draft("", (attachment,)).documents:
-            await self.store.write(bin.discard_document, document)
+            await self.store.write(passages.discard, document)
 
     async def load(self, key: str) -> None:
         async with self._writing:

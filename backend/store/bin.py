@@ -147,14 +147,5 @@ def erase(db: apsw.Connection, chat: str, message: int | None = None) -> None:
         title = first_title(left[0].text) if left else EVERYTHING_DELETED
         chats.retitle(db, chat, first_title(branch[0].text), title)
     for (document,) in documents:
-        discard_document(db, str(document))
+        passages.discard(db, str(document))
     db.execute("INSERT INTO erasures (chat) VALUES (?)", (chat,))
-
-
-def discard_document(db: apsw.Connection, document: str) -> None:
-    query = (
-        "SELECT count(*) FROM passages WHERE document ="
-        f" (SELECT id FROM documents WHERE id = ? AND {passages.UNUSED})"
-    )
-    with search.deleting(db, "passage_search", db.execute(query, (document,)).get):
-        passages.discard(db, document)

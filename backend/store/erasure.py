@@ -53,9 +53,8 @@ def clean_backup(backup: Path, database: Path, chats: Sequence[str]) -> None:
                     db.execute(ERASE, {"chat": chat})
                     if db.pragma("user_version") > 1:
                         db.execute(ERASE_SINCE_VERSION_2, {"chat": chat})
-            db.execute(
-                "VACUUM main"
-            )  # a copy made without secure_delete has stale bytes in its pages
+            # A copy made without secure_delete has stale bytes in its pages.
+            db.execute("VACUUM main")
         os.utime(backup, (made, made))
     except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError):
         backup.unlink()  # it can be neither cleaned nor restored

@@ -9,6 +9,7 @@ import apsw
 import psutil
 
 from backend.conversation.messages import Passage
+from backend.store import search
 from backend.store.words import indexed_words
 
 AMONG = "document IN (SELECT value FROM json_each(?))"
@@ -61,7 +62,10 @@ def around(db: apsw.Connection, passage: int) -> dict[int, Passage]:
 
 def discard(db: apsw.Connection, document: str) -> None:
     """Deletes a document, unless a message or a draft has it attached."""
-    db.execute(f"DELETE FROM documents WHERE id = ? AND {UNUSED}", (document,))
+    unused = f"FROM documents WHERE id = ? AND {UNUSED}"
+    count = f"SELECT count(*) FROM passages WHERE document = (SELECT id {unused})"
+    with search.deleting(db, "passage_search", db.execute(count, (document,)).get):
+        db.execute(f"DELETE {unused}", (document,))
 
 
 def abandoned(db: apsw.Connection) -> list[str]:
